@@ -1,7 +1,7 @@
 import { get, post, remove } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { exact, titled } from "../../lib/format.js";
-import { button, carefulButton, field, form, numberInput, select, submit, timeInput } from "../../lib/forms.js";
+import { button, carefulButton, field, form, numberIn, numberInput, select, submit, timeInput } from "../../lib/forms.js";
 import { card, reportIn, table, toast } from "../../lib/parts.js";
 import { can } from "../../lib/session.js";
 import { newestOnly } from "../../lib/visit.js";
@@ -77,7 +77,7 @@ export async function labTab({ dataset, path, clock, query }) {
   async function save() {
     // The field drops fractions of a second, and a correction must hit its row exactly.
     const isSameTime = corrected && clock.instant(time.value) === clock.instant(clock.field(corrected.time));
-    const [instant, number] = [isSameTime ? corrected.time : clock.instant(time.value), Number(value.value)];
+    const [instant, number] = [isSameTime ? corrected.time : clock.instant(time.value), numberIn(value)];
     // Only a row that is merged by its time takes a new value in place of the old.
     const leavesOld = corrected && !(isSameTime && dataset.key_column === dataset.time_column);
     if (leavesOld && !can("admin")) throw new Error("This correction must withdraw the old result, which takes an admin key.");
