@@ -9,8 +9,9 @@ from app.core.spec.design import Design
 from app.core.spec.tasks import Task
 
 
-class Recipe(Design):
-    target: str = Field(description="The column to predict.")
+class SharedRecipe(Design):
+    """A recipe but for its target, which is what the members of a fleet have in common."""
+
     features: list[str] | None = Field(
         None, description="The columns to predict from. Default: the other columns that can help."
     )
@@ -31,3 +32,7 @@ class Recipe(Design):
     compare: list[Design] = Field(
         [], max_length=20, description="Other designs to score on the same rows. They are reported, not served."
     )
+
+
+class Recipe(SharedRecipe):
+    target: str = Field(description="The column to predict.")

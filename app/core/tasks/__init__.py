@@ -1,7 +1,7 @@
 """The way into the core: the registry of tasks, each of which checks a recipe, tunes a model and serves it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from app.core.data.dataset import DatasetView
@@ -63,6 +63,31 @@ M = TypeVar("M", bound=Model)
 L = TypeVar("L", bound=LiveModel)
 
 
+@dataclass(frozen=True)
+class FleetSteps(Generic[M, L]):
+    """The work that the members of a fleet can share. Without a step, each member is tuned or asked alone.
+
+    The recipes have passed `check`, and differ only in their target and in what `check` filled in. The trial log keeps
+    no trials, and its time is the budgets of all the recipes together.
+    """
+
+    share: Callable[[Sequence[Recipe], DatasetView, TrialLog], dict[str, Any] | None] | None = None
+    """Searches a sample of the members, and returns the settings for all as plain JSON, or None to tune each alone."""
+    train: (
+        Callable[
+            [dict[str, Any], Sequence[Recipe], DatasetView, TrialLog, Sequence[M | None]],
+            Sequence[Tuned[M] | Exception],
+        ]
+        | None
+    ) = None
+    """Trains a batch with those settings. It also takes each member's live model, and gives each an outcome."""
+    prepare: Callable[[Sequence[L], int], None] = lambda models, now: None
+    """Works out the present answers of many synced models together, so that asking each then costs little."""
+    sample_size: int = 8
+    batch_size: int = 1
+    """A single job may wait for one batch, so a batch should take a few seconds at most."""
+
+
 @dataclass(frozen=True, eq=False)
 class TaskKind(Generic[M, L]):
     """One kind of task. To add a kind, write these parts and register it in `TASKS`."""
@@ -81,6 +106,7 @@ class TaskKind(Generic[M, L]):
     takes_signs: bool = True
     standalone: Callable[[M], TableModel | None] = lambda _: None
     """Gives the model if it can predict rows with no look at its dataset."""
+    fleet: FleetSteps[M, L] = field(default_factory=FleetSteps)
 
 
 TABLE = TaskKind(
@@ -111,7 +137,8 @@ def kind_of(model: object) -> TaskKind[Any, Any] | None:
     return _BY_MODEL.get(type(model))
 
 
-def _task(recipe: Recipe, dataset: DatasetView) -> Task:
+def task_of(recipe: Recipe, dataset: DatasetView) -> Task:
+    """Return the recipe's task, or else the default for this dataset."""
     if recipe.task is None and recipe.preset == "gpr-users":
         return ForecastTask(kind="forecast")
     return recipe.task or (SensorTask(kind="sensor") if dataset.time_column else TableTask(kind="table"))
@@ -119,7 +146,7 @@ def _task(recipe: Recipe, dataset: DatasetView) -> Task:
 
 def check(recipe: Recipe, dataset: DatasetView) -> Recipe:
     """Return the recipe with its defaults filled in, or raise a refusal that names what is wrong with it."""
-    task, compare = _task(recipe, dataset), [design.resolved() for design in recipe.compare]
+    task, compare = task_of(recipe, dataset), [design.resolved() for design in recipe.compare]
     recipe = recipe.resolved().model_copy(update={"task": task, "compare": compare})
     kind = TASKS[task.kind]
     if recipe.signs and not kind.takes_signs:
@@ -133,6 +160,6 @@ def check(recipe: Recipe, dataset: DatasetView) -> Recipe:
 
 def tune(recipe: Recipe, dataset: DatasetView, trial_log: TrialLog, live: Model | None = None) -> Tuned[Any]:
     """Tune a model by a recipe that `check` gave, and compare it with the `live` one if that is of the same task."""
-    task = _task(recipe, dataset)
+    task = task_of(recipe, dataset)
     kind = TASKS[task.kind]
     return kind.tune(recipe, task, dataset, trial_log, live if kind_of(live) is kind else None)
