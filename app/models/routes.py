@@ -3,8 +3,12 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from app.core.evaluation.monitoring import Health
+from app.core.permits.permit import Permit
+from app.core.tasks import TABLE
+from app.errors import Invalid
 from app.models.cache import ModelCache
 from app.models.history import history
+from app.models.loaded import LoadedVersion
 from app.models.log import PredictionLog
 from app.models.schemas import (
     History,
@@ -21,7 +25,7 @@ from app.models.service import Models
 from app.web.access import ADMIN, READ
 from app.web.names import Name
 from app.web.paging import Paged
-from app.web.preconditions import IfMatch, etag_of
+from app.web.preconditions import IfMatch
 from app.web.routing import resource_router, service
 
 router = resource_router("models")
@@ -32,10 +36,12 @@ Log = Annotated[PredictionLog, service("prediction_log")]
 _TEXT = {"schema": {"type": "string"}}
 
 
-def _tagged(model: ModelSummary, response: Response) -> ModelSummary:
-    settings = ModelSettings(**model.model_dump(mode="json", include=set(ModelSettings.model_fields)))
-    response.headers["ETag"] = etag_of(settings)
-    return model
+def _check_permits(loaded: LoadedVersion, permits: list[Permit]) -> None:
+    if loaded.task is TABLE:
+        raise Invalid("permits_need_time", f"'{loaded.name}' is a table model, and a permit needs time.")
+    for permit in permits:
+        if permit.flow and loaded.view().schema.known.get(permit.flow) != "number":
+            raise Invalid("unknown_column", f"`flow` names {permit.flow!r}, no number column of '{loaded.dataset}'.")
 
 
 @router.get("", dependencies=[READ])
@@ -49,19 +55,20 @@ def list_models(paging: Paged, models: Service, registry: InMemory) -> ModelPage
 @router.get("/{name}", dependencies=[READ])
 def get_model(name: Name, response: Response, models: Service, registry: InMemory) -> ModelSummary:
     """What the model predicts, and which version answers."""
-    model = models.get(name)
+    model, response.headers["ETag"] = models.tagged(name)
     registry.refresh()
-    return _tagged(model, response)
+    return model
 
 
 @router.patch("/{name}", dependencies=[ADMIN])
 def configure_model(
     name: Name, body: ModelSettings, response: Response, models: Service, registry: InMemory, if_match: IfMatch = None
 ) -> ModelSummary:
-    """Sets the model's limit, its retraining, or the lab results that are confirmed."""
-    model = models.configure(name, body, if_match)
-    registry.refresh()
-    return _tagged(model, response)
+    """Sets the model's limits, its permits, its retraining, or the lab results that are confirmed."""
+    if permits := [permit for permit in body.permits.values() if permit]:
+        _check_permits(registry.look_up(name), permits)
+    models.configure(name, body, if_match)
+    return get_model(name, response, models, registry)
 
 
 @router.delete("/{name}", status_code=204, dependencies=[ADMIN])

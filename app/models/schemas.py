@@ -1,14 +1,18 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from app.core.evaluation.report import Report
+from app.core.permits.permit import Permit
 from app.core.spec.recipe import Recipe
+from app.core.uncertainty.limits import Limit, Limits
 from app.datasets.schemas import Moment
 from app.web.paging import Page
 
 VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
+PermitName = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]{1,100}$")]
+MAX_PERMITS = 20
 
 
 class Retraining(BaseModel):
@@ -27,10 +31,20 @@ class ModelSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     limit: float | None = Field(None, description="For `exceedance`, where a request names none.", examples=[12])
+    lower_limit: float | None = Field(default=None, description="`exceedance` is the chance of being outside either.")
+    permits: dict[PermitName, Permit | None] = Field(
+        default={}, max_length=2 * MAX_PERMITS, description="By name. Others stay as they are, and null removes one."
+    )
     retrain: Retraining = Retraining()
     confirmed: list[Moment] = Field(
         default=[], max_length=1000, description="The times of lab results that are right, however wild they look."
     )
+
+    def limits(self, asked: "AnswerOptions | None" = None) -> Limit:
+        """Return what `exceedance` refers to: at each end the limit that a request names, or else the saved one."""
+        upper = self.limit if asked is None or asked.limit is None else asked.limit
+        lower = self.lower_limit if asked is None or asked.lower_limit is None else asked.lower_limit
+        return upper if lower is None else Limits.between(lower, upper)
 
 
 class ModelSummary(ModelSettings):
@@ -69,7 +83,7 @@ class Promotion(BaseModel):
     version: VersionNumber = Field(examples=[1])
 
 
-class _Query(BaseModel):
+class IntervalQuery(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     level: float = Field(default=0.9, gt=0, lt=1, description="The share of true values that intervals hold.")
@@ -77,9 +91,12 @@ class _Query(BaseModel):
     key: str | None = Field(default=None, description="A read key, for callers that cannot send a header.")
 
 
-class AnswerOptions(_Query):
+class AnswerOptions(IntervalQuery):
     limit: float | None = Field(
         default=None, description="Asks for the chance of a true value above this. Default: the model's own."
+    )
+    lower_limit: float | None = Field(
+        default=None, description="Adds the chance of a true value below this. Default: the model's own."
     )
     format: Literal["json", "csv", "number"] = Field(
         default="json", description="`number` is the bare value, or a 204 with no body unless it is good."
@@ -109,7 +126,7 @@ class PredictionOptions(ExplainOptions):
     )
 
 
-class HistoryQuery(_Query):
+class HistoryQuery(IntervalQuery):
     start: Moment | None = None
     end: Moment | None = None
     rows: int = Field(default=1000, ge=1, le=100_000, description="At most this many, the newest.")
@@ -143,7 +160,7 @@ class Prediction(BaseModel):
     value: float | None = Field(description="Null exactly when the quality is bad, like `lower` and `upper`.")
     lower: float | None
     upper: float | None
-    exceedance: float | None = Field(description="The chance of a true value above `limit`; null without one.")
+    exceedance: float | None = Field(description="The chance of a true value outside the limits; null without any.")
     quality: Literal["good", "uncertain", "bad"]
     quality_code: int = Field(description="The quality's OPC DA number: 192, 64 or 0.")
     reasons: list[dict[str, Any]] = Field(
@@ -161,6 +178,8 @@ class Prediction(BaseModel):
 class PredictionAnswer(BaseModel):
     model: str
     version: int
+    limit: float | None = Field(default=None, description="The upper limit that `exceedance` refers to.")
+    lower_limit: float | None = Field(default=None, description="The lower one.")
     predictions: list[Prediction]
     peak: Prediction | None = Field(default=None, description="For a forecast, with `peak=true`.")
     total: Prediction | None = Field(default=None, description="For a forecast, with `total`.")

@@ -7,12 +7,13 @@ import sqlalchemy as sa
 
 from app.audit import service as audit
 from app.core.spec.recipe import Recipe
-from app.errors import Conflict, NotFound
+from app.core.uncertainty.limits import Limits
+from app.errors import Conflict, Invalid, NotFound
 from app.infra.database import Database, now
-from app.models.schemas import ModelPage, ModelSettings, ModelSummary, Version, VersionPage
+from app.models.schemas import MAX_PERMITS, ModelPage, ModelSettings, ModelSummary, Version, VersionPage
 from app.models.tables import models, versions
 from app.web.paging import Paging
-from app.web.preconditions import check_unchanged
+from app.web.preconditions import check_unchanged, etag_of
 
 VersionKey = tuple[str, int]
 """A model's id and a version's number."""
@@ -57,6 +58,11 @@ class Models:
     def get(self, name: str) -> ModelSummary:
         return _summary(self._existing(name))
 
+    def tagged(self, name: str) -> tuple[ModelSummary, str]:
+        """Return the summary, and the entity tag of the settings that it shows."""
+        row = self._existing(name)
+        return _summary(row), etag_of(row.settings)
+
     def page(self, paging: Paging) -> ModelPage:
         with self._database.reading() as connection:
             rows = connection.execute(paging.of(_MODELS.order_by(models.c.name)))
@@ -83,17 +89,14 @@ class Models:
             _make_live(transaction, model, number)
         return self.get(name)
 
-    def configure(self, name: str, changes: ModelSettings, if_match: str | None = None) -> ModelSummary:
+    def configure(self, name: str, changes: ModelSettings, if_match: str | None = None) -> None:
         """Change the settings that `changes` names, unless they no longer have the entity tag `if_match`."""
         with self._database.writing() as transaction:
             model = _locked(transaction, name)
-            check_unchanged(if_match, ModelSettings.model_validate(model.settings))
+            check_unchanged(if_match, model.settings)
             changed = changes.model_dump(mode="json", include=changes.model_fields_set)
-            transaction.execute(
-                models.update().where(models.c.id == model.id).values(settings=model.settings | changed)
-            )
+            transaction.execute(models.update().where(models.c.id == model.id).values(settings=_merged(model, changed)))
             audit.record(transaction, "configure_model", name, **changed)
-        return self.get(name)
 
     def claim_retraining(self, model: sa.Row[Any]) -> bool:
         """Return True to only one of the processes that found the model due at the same time."""
@@ -152,6 +155,20 @@ def _locked(transaction: sa.Connection, name: str) -> sa.Row[Any]:
     if model is None:
         raise unknown_model(name)
     return model
+
+
+def _merged(model: sa.Row[Any], changed: dict[str, Any]) -> dict[str, Any]:
+    """Return a model's settings with these changes, or refuse those that do not fit together."""
+    settings: dict[str, Any] = model.settings | changed
+    if "permits" in changed:
+        named = model.settings.get("permits", {}) | changed["permits"]
+        settings["permits"] = {name: permit for name, permit in sorted(named.items()) if permit}
+        if len(settings["permits"]) > MAX_PERMITS:
+            raise Invalid("too_many_permits", f"A model has at most {MAX_PERMITS} permits. Set others to null first.")
+    lower, upper = Limits.between(settings.get("lower_limit"), settings.get("limit"))
+    if lower >= upper:
+        raise Invalid("crossed_limits", f"The lower limit, {lower:g}, must be below the upper one, {upper:g}.")
+    return settings
 
 
 def _make_live(transaction: sa.Connection, model: sa.Row[Any], number: int) -> None:

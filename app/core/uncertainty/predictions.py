@@ -13,6 +13,7 @@ from app.core.data.frame import GOOD as GOOD
 from app.core.data.frame import UNCERTAIN as UNCERTAIN
 from app.core.uncertainty.conformal import ConformalQuantiles
 from app.core.uncertainty.findings import Finding, Reason
+from app.core.uncertainty.limits import Limit, Limits
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -56,7 +57,7 @@ class Predictions:
         quantiles: ConformalQuantiles,
         findings: Sequence[Finding],
         level: float,
-        limit: float | None,
+        limit: Limit,
         floor: float = -np.inf,
         ceiling: float = np.inf,
     ) -> "Predictions":
@@ -67,8 +68,12 @@ class Predictions:
         """
         numbers, quality = _bounded(value, spread, *quantiles.bounds(level), floor, ceiling)
         if limit is not None:
-            chance = quantiles.above((limit - value) / spread) if floor <= limit < ceiling else float(limit < floor)
-            numbers[3] = np.where(quality == BAD, np.nan, chance)
+
+            def above(edge: float) -> Floats:
+                inside = floor <= edge < ceiling
+                return quantiles.above((edge - value) / spread) if inside else np.array(edge < floor, float)
+
+            numbers[3] = np.where(quality == BAD, np.nan, Limits.of(limit).chance(above))
         for finding in findings:
             quality[(quality == GOOD) & finding.rows & finding.doubts] = UNCERTAIN
         return cls(numbers[0], numbers[1], numbers[2], numbers[3], quality, findings)

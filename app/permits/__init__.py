@@ -1,0 +1,1 @@
+"""The outlooks on a model's permits."""
