@@ -1,11 +1,12 @@
 """Real Chromium, on pages that may log no error and ask no other host."""
 
 import re
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness import require
+from tests.harness import Installation, require, running_postgres
 
 QUIET = (
     "--disable-gpu",
@@ -16,6 +17,7 @@ QUIET = (
     "--disable-sync",
 )
 PATIENCE_MS = 60_000
+KINDS = ("alerts", "channels", "connectors", "fleets", "models", "datasets")
 
 
 @pytest.fixture(scope="module")
@@ -27,34 +29,71 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
+def _behind_prefix(installation, *options):
+    server = installation.serve(*options, workers=1, engine=True, path_prefix="/gauge")
+    server.root = re.match(r"http://[^/]+", server.url)[0] + "/gauge"
+    return server
+
+
 @pytest.fixture(scope="session")
-def site(install):
-    """A server of the console's own, behind a path prefix. Each test starts with it empty."""
+def small_site(install):
     with install() as installation:
-        server = installation.serve(workers=1, path_prefix="/gauge")
-        server.root = re.match(r"http://[^/]+", server.url)[0] + "/gauge"
-        yield server
+        yield _behind_prefix(installation)
+
+
+@pytest.fixture(scope="session")
+def large_site(tmp_path_factory):
+    """Postgres and two API processes, whatever the command line says."""
+    home = tmp_path_factory.mktemp("large")
+    with running_postgres() as postgres, closing(Installation(home, postgres.new_database())) as installation:
+        yield _behind_prefix(installation, "--processes", "2")
 
 
 @pytest.fixture
-def page(browser, site):
-    """Signed out. A test that provokes a refusal adds its status to `page.refusals`."""
-    context = browser.new_context(timezone_id="Europe/Berlin", viewport={"width": 1280, "height": 900})
-    page, faults = context.new_page(), []
-    page.set_default_timeout(PATIENCE_MS)
-    page.refusals = []
+def site(request, install):
+    """A server of the console's own, behind a path prefix, which each test leaves empty. See `steps.on_postgres`."""
+    server = request.getfixturevalue(getattr(request, "param", "small_site"))
+    yield server
+    for kind in KINDS:
+        for item in server.client.get(f"/v1/{kind}", params={"limit": 1000}).json().get("items", []):
+            gone = server.client.delete(
+                f"/v1/{kind}/{item['name']}", params={"force": True} if kind == "datasets" else {}
+            )
+            assert gone.is_success or gone.status_code == 404, gone.text
 
-    def logged(message):
-        if message.type == "error" and not any(f"status of {status}" in message.text for status in page.refusals):
-            faults.append(f"{message.text} ({message.location['url']})")
 
-    page.on("console", logged)
-    page.on("pageerror", lambda error: faults.append(error.stack or error.message))
-    page.on("request", lambda request: request.url.startswith(site.root) or faults.append(request.url))
-    page.goto(site.root)
-    yield page
-    context.close()
-    for kind in ("models", "datasets"):
-        for item in site.client.get(f"/v1/{kind}").json()["items"]:
-            site.client.delete(f"/v1/{kind}/{item['name']}", params={"force": True}).raise_for_status()
+@pytest.fixture
+def open_browser(browser, site):
+    """Opens a signed-out page with cookies of its own. Takes Playwright's options, such as `locale`.
+
+    A test that provokes a failure adds its status, or the browser's word for it, to `page.refusals`.
+    """
+    contexts, faults = [], []
+
+    def open_(**options):
+        usual = {"timezone_id": "Europe/Berlin", "locale": "en-GB", "viewport": {"width": 1280, "height": 900}}
+        contexts.append(browser.new_context(**usual | options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.refusals = []
+
+        def logged(message):
+            provoked = "Failed to load" in message.text and any(str(each) in message.text for each in page.refusals)
+            if message.type == "error" and not provoked:
+                faults.append(f"{message.text} ({message.location['url']})")
+
+        page.on("console", logged)
+        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+        page.on("request", lambda request: request.url.startswith(site.root) or faults.append(request.url))
+        page.goto(site.root)
+        return page
+
+    yield open_
+    for context in contexts:
+        context.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(open_browser):
+    return open_browser()

@@ -2,9 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.harness import ADMIN_KEY
+
+on_postgres = pytest.mark.parametrize("site", ["large_site"], indirect=True)
+"""Runs a test on Postgres, with two API processes."""
 
 
 def press(page, name):

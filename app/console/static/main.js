@@ -2,7 +2,8 @@
 import { address } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { button } from "./lib/forms.js";
-import { heading, link, problem, toasts } from "./lib/parts.js";
+import { silence } from "./lib/live.js";
+import { failedPage, heading, link, toasts } from "./lib/parts.js";
 import { caller, can, resume, signOut } from "./lib/session.js";
 import { themeButton } from "./lib/theme.js";
 import { beginVisit, showAgain, visit } from "./lib/visit.js";
@@ -43,6 +44,7 @@ function menu(current) {
 }
 
 async function content() {
+  if (caller === undefined) await resume();
   const [path, search] = location.hash.slice(2).split("?");
   const [section, name, tab] = path.split("/");
   const [entry, list, one] = SECTIONS[Object.hasOwn(SECTIONS, section) ? section : "models"];
@@ -52,31 +54,30 @@ async function content() {
   return one && name ? one(encodeURIComponent(name), tab, query) : list(query);
 }
 
-async function show(prepare) {
-  beginVisit();
-  const [signal, onTab] = [visit(), document.activeElement.matches("main nav a")];
-  main.ariaBusy = "true";
-  const page = await Promise.resolve(prepare?.())
-    .then(content)
-    .catch((error) => [
-      heading(
-        "This page cannot be shown",
-        null,
-        button("Try again", () => show(resume)),
-        link("/", "Overview", ".button"),
-      ),
-      problem(error),
-    ]);
-  if (signal.aborted) return;
-  fill(main, page).ariaBusy = null;
-  dispatchEvent(new Event("pageshown"));
-  const [title, tab] = [main.querySelector("h1"), main.querySelector("nav [aria-current]")];
-  document.title = `${title.textContent} · softgauge`;
+function focusOn(onTab) {
+  const tab = main.querySelector("nav [aria-current]");
   tab?.scrollIntoView({ block: "nearest", inline: "center" });
-  ((onTab && tab) || main.querySelector("[autofocus]") || title).focus();
+  ((onTab && tab) || main.querySelector("[autofocus]") || main.querySelector("h1")).focus();
 }
 
-document.body.append(top, main, toasts);
+async function show({ quietly = false } = {}) {
+  beginVisit();
+  const [signal, onTab, scrolled] = [visit(), document.activeElement.matches("main nav a"), scrollY];
+  // A dialog belongs to the page that opened it, and a page that is being left takes no more clicks.
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  if (!quietly) Object.assign(main, { ariaBusy: "true", inert: true });
+  const page = await content().catch((error) => {
+    if (!signal.aborted) return [heading("This page cannot be shown"), failedPage(error)];
+  });
+  if (signal.aborted) return;
+  Object.assign(fill(main, page), { ariaBusy: null, inert: false });
+  dispatchEvent(new Event("pageshown"));
+  document.title = `${main.querySelector("h1").textContent} · softgauge`;
+  if (quietly) scrollTo(0, scrolled);
+  else focusOn(onTab);
+}
+
+document.body.append(top, silence, main, toasts);
 addEventListener("hashchange", () => show());
-addEventListener("signedout", () => show(resume));
-show(resume);
+addEventListener("showagain", ({ detail }) => show(detail));
+show();

@@ -5,7 +5,8 @@ const isAttributes = (value) => value?.constructor === Object;
 
 function dress(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name === "onclick") element.onclick = value;
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
   element.append(...nodes(children));
@@ -25,5 +26,21 @@ export const svg = (tag, attributes, ...children) =>
 
 export function fill(element, ...children) {
   element.replaceChildren(...nodes(children));
+  return element;
+}
+
+function merge(old, fresh) {
+  if (old.open && fresh.nodeName === "DETAILS") fresh.open = true;
+  if (!old.cloneNode().isEqualNode(fresh.cloneNode())) return old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) return;
+  old.onclick = fresh.onclick;
+  refill(old, [...fresh.childNodes]);
+}
+
+/** Like `fill`, but keeps the elements that are as before, and with them the focus, the scrolling and a click. */
+export function refill(element, ...children) {
+  const [old, fresh] = [[...element.childNodes], [...h("", children).childNodes]];
+  fresh.forEach((node, index) => (old[index] ? merge(old[index], node) : element.append(node)));
+  old.slice(fresh.length).forEach((node) => node.remove());
   return element;
 }

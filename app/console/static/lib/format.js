@@ -1,14 +1,19 @@
-// Numbers as people read them.
+// Numbers and durations as people read them. Numbers are written as the browser's locale writes them.
 
 export const NONE = "–";
 
-const writer = (options) => new Intl.NumberFormat("en", { signDisplay: "negative", ...options }).format;
+const writer = (options) =>
+  new Intl.NumberFormat(navigator.language, { signDisplay: "negative", numberingSystem: "latn", ...options }).format;
+const [scientific, full] = [
+  writer({ notation: "scientific", maximumFractionDigits: 2 }),
+  writer({ maximumSignificantDigits: 10, useGrouping: false }),
+];
 const [whole, rounded] = [writer({ maximumFractionDigits: 0 }), writer({ maximumSignificantDigits: 4 })];
 const isExtreme = (value) => value !== 0 && (Math.abs(value) >= 1e12 || Math.abs(value) < 1e-5);
 
 export function number(value) {
   if (value == null) return NONE;
-  return isExtreme(value) ? value.toExponential(2) : Math.abs(value) >= 1000 ? whole(value) : rounded(value);
+  return isExtreme(value) ? scientific(value) : Math.abs(value) >= 1000 ? whole(value) : rounded(value);
 }
 
 /** Writes numbers with one count of decimals: enough for `digits` digits of `size`. */
@@ -20,9 +25,10 @@ export function toScale(size, digits = 2) {
 }
 
 /** A stored value, without the noise in a float's last digits. */
-export const exact = (value) => (typeof value === "number" ? String(Number(value.toPrecision(10))) : value);
+export const exact = (value) => (typeof value === "number" ? full(value) : value);
 
-export const fixed = (value, decimals) => value?.toFixed(decimals) ?? NONE;
+export const fixed = (value, decimals) =>
+  value == null ? NONE : writer({ minimumFractionDigits: decimals, maximumFractionDigits: decimals })(value);
 
 export function percent(share) {
   if (share == null) return NONE;
@@ -34,15 +40,38 @@ export const count = (amount, noun) => `${whole(amount)} ${noun}${amount === 1 ?
 
 export const withUnit = (text, unit) => (unit ? `${text} ${unit}` : text);
 
-export const titled = (name, unit) => (unit ? `${name} (${unit})` : name);
+/** A name with its unit, unless it already ends in that. */
+export function titled(name, unit) {
+  const hasIt = () => ` ${name.replace(/[()[\]（）]/g, " ").trim()}`.endsWith(` ${unit.replace(/[()[\]]/g, " ").trim()}`);
+  return !unit || (name !== unit && hasIt()) ? name : `${name} (${unit})`;
+}
+
+export const listed = (names) => new Intl.ListFormat("en-GB").format(names);
 
 export const sentence = (code) => code[0].toUpperCase() + code.slice(1).replaceAll("_", " ");
 
+const SPANS = [
+  [86400, "day"],
+  [3600, "hour"],
+  [60, "minute"],
+  [1, "second"],
+];
+
+/** "5 days", "1 hour", "90 minutes" or "2.5 hours". */
 export function duration(seconds) {
-  const [size, unit] = [
-    [86400, "d"],
-    [3600, "h"],
-    [60, "min"],
-  ].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return `${number(Number((seconds / size).toFixed(1)))} ${unit}`;
+  const [size, unit] = SPANS.find(([size]) => seconds >= 2 * size || seconds === size) ?? SPANS.at(-1);
+  const amount = seconds < 1 ? seconds : Number((seconds / size).toFixed(1));
+  return `${number(amount)} ${unit}${amount === 1 ? "" : "s"}`;
+}
+
+/** A duration that is still running, in whole units. */
+export function elapsed(seconds) {
+  const [size, unit] = SPANS.find(([size]) => seconds >= 2 * size) ?? SPANS.at(-1);
+  return count(Math.floor(seconds / size), unit);
+}
+
+/** How long ago something was. A negative age lies ahead. */
+export function age(seconds) {
+  if (Math.abs(seconds) < 3) return "just now";
+  return seconds > 0 ? `${elapsed(seconds)} ago` : `in ${elapsed(-seconds)}`;
 }

@@ -1,32 +1,51 @@
 // The pieces that pages are made of.
 import { fill, h } from "./dom.js";
-import { every, isAbandoned } from "./visit.js";
+import { isAbandoned, pause, showAgain, visit } from "./visit.js";
+import { plain } from "./wording/plain.js";
+import { AGAIN, mayPass } from "./wording/refusals.js";
 
-const SIGNS = { good: "✓", uncertain: "▲", bad: "✕", info: "●", idle: "○" };
+const SIGNS = { good: "✓", uncertain: "▲", bad: "✕", info: "●", idle: "○", calm: "✓" };
+const RETRY_SECONDS = 3;
 
 /** Each tone has a sign of its own, so that colour is never the only clue. */
 export const badge = (tone, text) => h(`span.badge.${tone}`, h("span", { "aria-hidden": "true" }, SIGNS[tone]), text);
 
 export const link = (path, text, look = "") => h(`a${look}`, { href: `#${path}` }, text);
 
-/** The API marks the names of options with backticks. */
+/** Backticks mark commands. */
 export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 export const notice = (tone, ...content) => h(`.notice.${tone}`, content);
 
-export const problem = (error) => error && h(".notice.bad", { role: "alert" }, prose(error.message));
+function wayForward([path, text]) {
+  return path === AGAIN ? h("button", { type: "button", onclick: showAgain }, text) : link(path, text, ".button");
+}
+
+export const problem = (error) =>
+  error && h(".notice.bad.spread", { role: "alert" }, h("p", prose(error.message)), error.way && wayForward(error.way));
+
+/** Why a page could not be built. If the cause may pass, the page is tried again, since nobody tends a wall screen. */
+export function failedPage(error) {
+  const signal = visit();
+  if (!mayPass(error)) return problem(error);
+  pause(RETRY_SECONDS).then(() => signal.aborted || showAgain({ quietly: true }));
+  return [problem(error), h("p.muted", "This page keeps trying.")];
+}
 
 /** A handler that shows a failure in `element`, and clears it when called with null. */
 export const reportIn = (element) => (error) => {
   if (!error || !isAbandoned(error)) fill(element, problem(error));
 };
 
-export const notes = (lines) =>
-  lines.length > 0 &&
-  h(
-    "ul.notes",
-    lines.map((line) => h("li", prose(line))),
-  );
+/** The service's notes. Those that differ only in their names and numbers are folded under the first. */
+export function notes(lines) {
+  const shape = (line) => line.replace(/(?<!\w)'.*?'(?!\w)|".*?"|\d[\d.,]*/g, "").replace(/s\b|[\s,]/g, "");
+  const item = (line) => h("li", prose(plain(line)));
+  const folded = ([first, ...rest]) =>
+    h("li", prose(plain(first)), h("details", h("summary", `${rest.length} more like this`), h("ul", rest.map(item))));
+  const groups = [...Map.groupBy(lines, shape).values()];
+  return lines.length > 0 && h("ul.notes", ...groups.map((like) => (like.length > 2 ? folded(like) : like.map(item))));
+}
 
 export const heading = (title, about, ...actions) =>
   h("header.spread", h("", h("h1", { tabindex: -1 }, title), about && h("p.muted", about)), h(".row", actions));
@@ -46,18 +65,21 @@ export const facts = (pairs) =>
     pairs.filter(Boolean).map(([term, value]) => h("", h("dt", term), h("dd", value))),
   );
 
-/** Each column is [title, cell of a row, and "number" to align it right]. */
-export function table(label, columns, rows) {
+/**
+ * Each column is [title, cell of a row, look]. The look "number" aligns right, and "words" wraps.
+ * On a phone, a table with the look ".records" shows each row as a block, so that nothing lies off the screen.
+ */
+export function table(label, columns, rows, look = "") {
   const shown = columns.filter(Boolean);
   const head = shown.map(([title, , look]) => h("th", { scope: "col", class: look }, title));
   const body = rows.map((row) =>
     h(
       "tr",
-      shown.map(([, cell, look]) => h("td", { class: look }, cell(row))),
+      shown.map(([title, cell, look]) => h("td", { class: look, "data-title": title.textContent ?? title }, cell(row))),
     ),
   );
   const content = h("table", { "aria-label": label }, h("thead", h("tr", head)), h("tbody", body));
-  return h(".scroll", { tabindex: 0 }, content);
+  return h(`.scroll${look}`, { tabindex: 0 }, content);
 }
 
 export function bar(share, text) {
@@ -71,7 +93,7 @@ export async function orProblem(build) {
     return await build();
   } catch (error) {
     if (isAbandoned(error)) throw error;
-    return problem(error);
+    return failedPage(error);
   }
 }
 
@@ -83,16 +105,6 @@ export async function tabs(pathOf, views, asked, ...context) {
     h("a", { href: `#${pathOf(name)}`, "aria-current": name === current && "page" }, title),
   );
   return [h("nav", { "aria-label": "Sections" }, links), await orProblem(() => build(...context))];
-}
-
-/** Keeps `element` filled with what `build` gives. After a failure it shows that, and never the old values. */
-export function live(element, seconds, build, failure = problem) {
-  every(
-    seconds,
-    async () => fill(element, await build()),
-    (error) => error && fill(element, failure(error)),
-  );
-  return element;
 }
 
 export const toasts = h(".toast", { "aria-live": "polite" });

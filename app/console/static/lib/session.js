@@ -1,11 +1,15 @@
 // Who is signed in. It only decides what is offered: the API checks every request itself.
 import { get, post, remove } from "./api.js";
+import { showAgain } from "./visit.js";
 
 const PATH = "console/session";
 
-export let caller = null;
+const RENEW_SECONDS = 3600;
 
-export const can = (scope) => caller.scope === "admin" || caller.scope === scope;
+/** Null when nobody is signed in, and undefined until the service has said. */
+export let caller;
+
+export const can = (scope) => caller?.scope === "admin" || caller?.scope === scope;
 
 export async function resume() {
   caller = await get(PATH);
@@ -19,3 +23,10 @@ export async function signOut() {
   await remove(PATH);
   caller = null;
 }
+
+addEventListener("signedout", () => {
+  caller = undefined;
+  showAgain();
+});
+// Asking who is signed in renews the sign-in, so a screen that stays open is never signed out.
+setInterval(() => caller && get(PATH).catch(() => null), 1000 * RENEW_SECONDS);

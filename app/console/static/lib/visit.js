@@ -9,11 +9,16 @@ export function beginVisit() {
   controller = new AbortController();
 }
 
-export function go(path) {
-  location.hash = path;
+/** Builds the page anew. `quietly` is for a change that nobody here asked for: the focus and the scrolling stay. */
+export function showAgain(options) {
+  dispatchEvent(new CustomEvent("showagain", { detail: { quietly: options?.quietly === true } }));
 }
 
-export const showAgain = () => dispatchEvent(new Event("hashchange"));
+export function go(path) {
+  // Not by `location.hash`, whose event comes later, so that a second click could still reach the old page.
+  if (location.hash !== `#${path}`) history.pushState(null, "", `#${path}`);
+  showAgain();
+}
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
@@ -24,6 +29,7 @@ export async function every(seconds, step, report) {
     try {
       if (first || !document.hidden) {
         const result = await step();
+        if (signal.aborted) return;
         report(null);
         if (result === false) return;
       }

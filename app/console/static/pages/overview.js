@@ -1,7 +1,8 @@
 import { all } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { number, withUnit } from "../lib/format.js";
-import { empty, heading, link, live, problem, reportIn } from "../lib/parts.js";
+import { live } from "../lib/live.js";
+import { empty, heading, link, problem, reportIn } from "../lib/parts.js";
 import { sparkline } from "../lib/sparkline.js";
 import { every, showAgain } from "../lib/visit.js";
 import { noData, uploadLink } from "./datasets.js";
@@ -37,16 +38,12 @@ async function tile(model) {
     h("header", title(model), about),
     model.task === "table" ? typicalError(subject) : presentReading(subject),
     live(
-      h("figure"),
       10,
       () => trend(subject),
-      () => h("small", "The trend is not available."),
     ),
     live(
-      h("footer.row"),
       20,
       async () => healthBadge(subject, await subject.health()),
-      () => null,
     ),
   );
 }

@@ -2,7 +2,8 @@
 import { get } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { count, fixed, number, percent, sentence, toScale, withUnit } from "../../lib/format.js";
-import { badge, live, notes } from "../../lib/parts.js";
+import { live } from "../../lib/live.js";
+import { badge, notes } from "../../lib/parts.js";
 
 const REASONS = {
   missing: "No value",
@@ -57,7 +58,7 @@ export function reading(prediction, { model, unit }, when) {
 export function presentReading(subject) {
   const { model, path, which, clock } = subject;
   const [route, query, word] = model.task === "forecast" ? ["forecast", { steps: 1 }, "For"] : ["current", {}, "At"];
-  return live(h(""), 2, async () => {
+  return live(2, async () => {
     const [prediction] = (await get(`${path}/${route}`, { ...which, ...query })).predictions;
     return reading(prediction, subject, `${word} ${clock.show(prediction.time)} (${clock.zone})`);
   });

@@ -3,7 +3,8 @@ import { axis, band, chart, dots, level, line, timeAxis } from "../../lib/chart.
 import { fill, h } from "../../lib/dom.js";
 import { exact, number } from "../../lib/format.js";
 import { button, select } from "../../lib/forms.js";
-import { card, link, live, reportIn, table, toast } from "../../lib/parts.js";
+import { live } from "../../lib/live.js";
+import { card, link, reportIn, table, toast } from "../../lib/parts.js";
 import { can } from "../../lib/session.js";
 import { every, showAgain } from "../../lib/visit.js";
 import { healthBadge, presentReading } from "./reading.js";
@@ -87,7 +88,7 @@ function doubtedResults(rows, { model, version, path, clock, quantity }) {
 /** The present value beside the verdict and the health. */
 export function standing(subject) {
   const { version, unit, which } = subject;
-  const health = !which.version && live(h(".row"), 10, async () => healthBadge(subject, await subject.health()));
+  const health = !which.version && live(10, async () => healthBadge(subject, await subject.health()));
   return h(".halves", h("section.card", presentReading(subject)), h("section.card", verdict(version, unit), health));
 }
 
