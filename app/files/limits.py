@@ -2,7 +2,7 @@
 
 from app.errors import TooLarge
 
-MAX_COLUMNS = 2_000
+MAX_COLUMNS = 5_000
 MAX_WIDTH = 20_000  # of a row in a file, since dates may run across
 MAX_CELLS = 250_000_000
 MAX_SPARSE_CELLS = 50_000_000  # of a table that is built cell by cell, or spread from long rows

@@ -143,7 +143,7 @@ class PredictionRoutes:
             require_json(options)
 
         def answer(sensor: LiveSensor, view: Snapshot) -> Body:
-            current = sensor.current(clock(), options.level, loaded.limit(options.limit))
+            current = sensor.current(clock(), options.level, loaded.settings.limits(options))
             if not explained:
                 return as_body(loaded, current, options)
             why = sensor.explain_current(current, None if options.since is None else view.microseconds(options.since))
@@ -217,7 +217,7 @@ def _answer(
     """Predict rows that are in the form that the model takes, and write the answer."""
     if options.explain:
         _check_rows(len(rows), MAX_EXPLAINED_ROWS, "A model explains")
-    predictions = model.predict(rows, options.level, loaded.limit(options.limit), *kind)
+    predictions = model.predict(rows, options.level, loaded.settings.limits(options), *kind)
     if not options.explain:
         return predictions, as_body(loaded, predictions, options)
     explained = zip(as_rows(predictions), model.explain(rows, predictions.value.tolist(), *kind), strict=True)

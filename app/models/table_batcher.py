@@ -57,7 +57,7 @@ class TableBatcher:
             assert loaded.standalone
             try:
                 x = np.concatenate(matrices) if len(matrices) > 1 else matrices[0]
-                predictions = loaded.standalone.predict(x, options.level, loaded.limit(options.limit))
+                predictions = loaded.standalone.predict(x, options.level, loaded.settings.limits(options))
                 answers: Sequence[Body | Exception] = as_bodies(loaded, predictions, map(len, matrices))
             except Exception as error:
                 answers = [error] * len(replies)

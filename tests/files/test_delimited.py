@@ -146,7 +146,7 @@ def test_an_odd_row_far_down(table, late, expected):
         ("time,flow\n2024-01-01,1,5\n2024-01-02,2,5\n", "ragged_row"),
         ("a,b\n" + "1,2\n" * 300 + "1,2,3\n", "ragged_row"),
         ("a b c\n1 2 3\n4   6\n7 8 9\n", "ragged_row"),
-        (",".join(f"c{i}" for i in range(2001)) + "\n" + "1," * 2000 + "1\n", "too_many_columns"),
+        (",".join(f"c{i}" for i in range(5001)) + "\n" + "1," * 5000 + "1\n", "too_many_columns"),
         ("1," * 100_000, "too_many_columns"),
         (",".join(f"c{i}" for i in range(1000)) + "\n1" * 300_000 + "\n", "too_many_cells"),
     ],

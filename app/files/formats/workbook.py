@@ -18,7 +18,7 @@ def open_workbook(data: bytes, context: ParseContext) -> dict[str, CellGrid]:
     budget = checked_budget(data)
     with refusing_damage("workbook", CalamineError, OSError, ValueError, OverflowError):
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        grids = {}
+        grids, context.choices["sheet_names"] = {}, _sheet_names(book, None)
         for name in _sheet_names(book, context.options.sheet):
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             last_row, last_column = sheet.end or (0, 0)

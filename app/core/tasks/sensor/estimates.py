@@ -11,6 +11,7 @@ from app.core.tasks.sensor.lab_quality import LabRecord
 from app.core.tasks.sensor.model import SensorModel
 from app.core.tasks.sensor.state import OriginBatch, SensorState
 from app.core.uncertainty.findings import Finding, Reason, findings_in
+from app.core.uncertainty.limits import Limit
 from app.core.uncertainty.predictions import Predictions
 
 WIDE = 2.0
@@ -21,7 +22,7 @@ that times its usual width, it is a reason itself."""
 class Estimates:
     """Estimates for some times, filled in by one state or by several."""
 
-    def __init__(self, model: SensorModel, judge: InputJudge, origins: Ints, limit: float | None) -> None:
+    def __init__(self, model: SensorModel, judge: InputJudge, origins: Ints, limit: Limit) -> None:
         self._model, self._judge, self.origins, self._limit = model, judge, origins, limit
         self._value, self._spread, self._floor = np.empty((3, len(origins)))
         self._range = -np.inf, np.inf

@@ -17,6 +17,7 @@ from app.core.tasks.sensor.refit_window import RESULTS_TO_RELEARN, Reset
 from app.core.tasks.sensor.row_layout import FEATURES
 from app.core.tasks.sensor.walk_forward import WalkForward
 from app.core.uncertainty.findings import MATTERS, Finding, Reason
+from app.core.uncertainty.limits import Limit, Limits
 
 HOUR = DAY // 24
 BORNE_OUT = 4.0
@@ -70,7 +71,7 @@ class LabRecord:
         counted = self.walk.results.values[first : self.count][~window.outliers.wild[: self.count - first]]
         return 0.0 if counted.min(initial=self.model.ensemble.lab_filter.low) >= 0 else -np.inf
 
-    def findings(self, time: int, clock: int, limit: float | None) -> list[Finding]:
+    def findings(self, time: int, clock: int, limit: Limit) -> list[Finding]:
         """Return the findings for an estimate at `time`, asked for at `clock`."""
         timing, last = self.model.ensemble.features.timing, self.walk.blend_state(self.count).last_sampled
         found = self._lasting.copy()
@@ -88,7 +89,7 @@ class LabRecord:
             stamp = int(rejected.stamps[known - 1])
             found.append(Finding(Reason.OUT_OF_RANGE, self.model.target, doubts=False, times=stamp, detail=detail))
         if limit is not None and self._discounted:
-            found += [finding for value, finding in self._discounted if value > limit][-1:]
+            found += [finding for value, finding in self._discounted if Limits.of(limit).passed_by(value)][-1:]
         return found
 
     @cached_property

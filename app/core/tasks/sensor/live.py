@@ -17,6 +17,7 @@ from app.core.tasks.sensor.model import SensorModel
 from app.core.tasks.sensor.scenarios import Rows, associations, scenarios, unseen_labels
 from app.core.tasks.sensor.state import SensorState
 from app.core.uncertainty.findings import Finding, Reason
+from app.core.uncertainty.limits import Limit
 from app.core.uncertainty.predictions import Predictions
 from app.errors import Invalid
 
@@ -46,9 +47,7 @@ class LiveSensor:
         """Move on to the dataset's newest revision. Call it before each use."""
         self._state.sync(dataset)
 
-    def predict(
-        self, rows: Frame, level: float = 0.9, limit: float | None = None, kind: Rows = Rows.MEASURED
-    ) -> Predictions:
+    def predict(self, rows: Frame, level: float = 0.9, limit: Limit = None, kind: Rows = Rows.MEASURED) -> Predictions:
         """Estimate at rows in any order, each with a time and a cell for each feature; +inf is "not a number"."""
         assert rows.times is not None
         estimates = Estimates(self.model, self._judge, rows.times, limit)
@@ -56,7 +55,7 @@ class LiveSensor:
             estimates.fill(state, own)
         return estimates.predictions(level, unseen_labels(self.model, rows) + associations(self.model, rows, kind))
 
-    def current(self, now: int, level: float = 0.9, limit: float | None = None) -> Predictions:
+    def current(self, now: int, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Estimate at the newest inputs that are not dated after `now`, with every result received since."""
         origin, findings = self._newest_inputs(now)
         origins = np.array([origin])
@@ -70,10 +69,10 @@ class LiveSensor:
             findings.append(Finding(Reason.STALE, times=origin))
         return self._current[1].predictions(level, findings)
 
-    def present(self, now: int, limit: float | None) -> Predictions:
+    def present(self, now: int, limit: Limit) -> Predictions:
         return self.current(now, limit=limit)
 
-    def peak_exceedance(self, now: int, limit: float | None) -> None:
+    def peak_exceedance(self, now: int, limit: Limit) -> None:
         return None
 
     def _newest_inputs(self, now: int) -> tuple[int, list[Finding]]:

@@ -19,6 +19,7 @@ from app.core.serialization.codec import Fields, renamed, serializable
 from app.core.tasks.table.rows import fingerprints, labelled
 from app.core.uncertainty.conformal import ConformalQuantiles
 from app.core.uncertainty.findings import MATTERS, Finding, Reason, findings_in
+from app.core.uncertainty.limits import Limit
 from app.core.uncertainty.local_scale import NOVEL, LocalErrorScale
 from app.core.uncertainty.predictions import Predictions
 
@@ -121,7 +122,7 @@ class TableModel:
         """Return raw rows as the ensemble takes them."""
         return self.encoder(np.ascontiguousarray(raw), self._believed)[0]
 
-    def predict(self, raw: Floats, level: float = 0.9, limit: float | None = None) -> Predictions:
+    def predict(self, raw: Floats, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Predict rows of shape (rows, features), in the terms of `app.core.preprocessing.encoding`."""
         x, flags, lost = self.encoder(np.ascontiguousarray(raw), self._believed)
         judged = self.spread.judge(x)
