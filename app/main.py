@@ -18,13 +18,17 @@ from app.datasets.analysis.routes import router as analysis_router
 from app.datasets.routes import router as datasets_router
 from app.datasets.routes import small_write_route
 from app.datasets.service import Datasets
+from app.fleets.answers import FleetAnswers
+from app.fleets.routes import router as fleets_router
+from app.fleets.service import Fleets, mark_deleted
 from app.infra import malloc
 from app.infra.database import Database
 from app.infra.periodic import periodic
 from app.jobs.retraining import Retrainer
 from app.jobs.routes import model_router as retraining_router
+from app.jobs.routes import preset_router
 from app.jobs.routes import router as jobs_router
-from app.jobs.service import Jobs
+from app.jobs.service import Jobs, cancel_jobs_of
 from app.keys.routes import router as keys_router
 from app.keys.service import Keys
 from app.keys.sessions import LoginSessions
@@ -48,6 +52,8 @@ ROUTERS = (
     datasets_router,
     analysis_router,
     jobs_router,
+    preset_router,
+    fleets_router,
     models_router,
     retraining_router,
     model_files_router,
@@ -76,6 +82,9 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
     jobs = Jobs(database, datasets, models, registry)
     connectors = Connectors(database, datasets, Vault(settings))
     datasets.dependents |= {"models": models.following, "connectors": connectors.using}
+    fleets = Fleets(database, datasets, registry)
+    datasets.dependents["fleets"] = fleets.following
+    models.on_delete += [cancel_jobs_of, mark_deleted]
     datasets.listeners.append(registry.review)
     predictor = PredictionRoutes(registry, datasets, prediction_log)
     fast_path = FastPath(keys, predictor.rows_route, TableBatcher(registry), settings.path_prefix)
@@ -102,6 +111,8 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
     api.state.model_files = ModelFiles(database, models)
     api.state.registry = registry
     api.state.jobs = jobs
+    api.state.fleets = fleets
+    api.state.fleet_answers = FleetAnswers(fleets, registry)
     api.state.prediction_log = prediction_log
     api.state.retrainer = Retrainer(jobs, models, registry, datasets)
     api.state.connectors = connectors

@@ -2,6 +2,7 @@
 
 from app.datasets.service import Datasets
 from app.engine.retention import Retention
+from app.fleets.joining import Joiner
 from app.infra.database import Database
 from app.jobs import queue
 from app.jobs.retraining import Retrainer
@@ -21,4 +22,12 @@ def maintain(settings: Settings, database: Database, datasets: Datasets, cache: 
         retention.sweep()
         datasets.expire_rows()
 
-    queue.follow_schedules(database, engine, {"retraining": retrainer.start_those_due, "retention": delete_expired})
+    queue.follow_schedules(
+        database,
+        engine,
+        {
+            "retraining": retrainer.start_those_due,
+            "joining": Joiner(database, datasets).sweep,
+            "retention": delete_expired,
+        },
+    )

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from app.infra.database import Database, now
+from app.jobs.tables import jobs
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +20,9 @@ _VERSION = "1"  # Fixed, or an upgrade would strand the queued jobs.
 _QUEUE = "jobs"
 _WORKFLOW = "attempt"
 _MAINTENANCE = "maintenance"
-_SCHEDULES = {"retraining": "*/5 * * * * *", "retention": "0 */5 * * * *"}
+_SCHEDULES = {"retraining": "*/5 * * * * *", "joining": "*/5 * * * * *", "retention": "0 */5 * * * *"}
 """As cron writes them, with the seconds first."""
+_PRIORITY = sa.select(jobs.c.priority).where(jobs.c.id == sa.bindparam("id"))
 
 Attempt = tuple[str, int]
 """A job's id and the attempt's number."""
@@ -65,6 +67,8 @@ class Queue:
             workflow_id=f"{job_id}:{attempt}",
             app_version=_VERSION,
         )
+        if priority := transaction.scalar(_PRIORITY, {"id": job_id}):  # DBOS takes those with none first.
+            options["priority"] = priority
         self._client.enqueue_in_transaction(transaction, options, job_id, attempt)
 
     def forget(self, job_id: str, attempt: int) -> None:
@@ -94,9 +98,13 @@ def _attempts(workflows: list[WorkflowStatus]) -> set[Attempt]:
 def consume(database: Database, worker: str, run: Callable[[str, int], None]) -> None:
     """Start running attempts, one at a time, in a thread of this process."""
 
+    @DBOS.step()  # Only a step may queue further work, as a fleet's first job does.
+    def work(job_id: str, number: int) -> None:
+        run(job_id, number)
+
     @DBOS.workflow(name=_WORKFLOW)
     def attempt(job_id: str, number: int) -> None:
-        run(job_id, number)
+        work(job_id, number)
 
     _launch(database, worker, _QUEUE)
 

@@ -1,26 +1,23 @@
-import asyncio
-import time
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated
 
-from anyio.to_thread import run_sync
-from fastapi import Depends, Query
+from fastapi import Depends
 from fastapi.sse import EventSourceResponse
 
+from app.core.spec.design import Design
+from app.core.spec.recipe import Recipe
 from app.jobs.retraining import Retrainer
-from app.jobs.schemas import Job, JobPage, JobRequest, Status, TrialPage
+from app.jobs.schemas import Job, JobPage, JobRequest, Status, TrialPage, published_designs
 from app.jobs.service import Jobs
-from app.jobs.tables import UNFINISHED
+from app.jobs.waiting import Stopping, Wait, last_state, states
 from app.web.access import ADMIN, READ
 from app.web.names import Name
 from app.web.paging import Paged
 from app.web.routing import resource_router, service
 
-MAX_WAIT_SECONDS = 60
-
-router, model_router = resource_router("jobs"), resource_router("models")
+router, model_router, preset_router = map(resource_router, ("jobs", "models", "presets"))
 Service = Annotated[Jobs, service("jobs")]
-Stopping = Annotated[asyncio.Event, service("stopping")]
 
 
 def _existing_job(job_id: Name, jobs: Service) -> Job:
@@ -30,21 +27,16 @@ def _existing_job(job_id: Name, jobs: Service) -> Job:
 Existing = Annotated[Job, Depends(_existing_job)]
 
 
-async def _states(job: Job, jobs: Jobs, stopping: asyncio.Event, seconds: float) -> AsyncIterator[Job]:
-    """Yield each new state of the job until it ends, the time is up or the process stops."""
-    yield job
-    began = time.monotonic()
-    while job.status in UNFINISHED and not stopping.is_set() and (waited := time.monotonic() - began) < seconds:
-        # The delay stays a small share of the wait, and a long wait stays cheap.
-        await asyncio.sleep(min(max(0.008, waited / 50), 0.2, seconds - waited))
-        if (latest := await run_sync(jobs.get, job.id)) != job:
-            yield (job := latest)
-
-
 @router.post("", status_code=202, dependencies=[ADMIN])
 def submit_job(body: JobRequest, jobs: Service) -> Job:
     """Queues the tuning of a new version of a model, on the dataset as it is now."""
     return jobs.submit(body)
+
+
+@router.post("/check", dependencies=[ADMIN])
+def check_job(body: JobRequest, jobs: Service) -> Recipe:
+    """The job's settings with the defaults filled in, or the refusal that it would get. Nothing is queued."""
+    return jobs.check(body)[0]
 
 
 @router.get("", dependencies=[READ])
@@ -54,20 +46,15 @@ def list_jobs(paging: Paged, jobs: Service, model: Name | None = None, status: S
 
 
 @router.get("/{job_id}", dependencies=[READ])
-async def get_job(
-    job: Existing,
-    jobs: Service,
-    stopping: Stopping,
-    wait: Annotated[float, Query(ge=0, description="Seconds to wait for its end; more than 60 count as 60.")] = 0,
-) -> Job:
+async def get_job(job_id: Name, jobs: Service, stopping: Stopping, wait: Wait = 0) -> Job:
     """The job as it is now, or at its end if that comes within `wait`."""
-    return [state async for state in _states(job, jobs, stopping, min(wait, MAX_WAIT_SECONDS))][-1]
+    return await last_state(partial(jobs.get, job_id), stopping, wait)
 
 
 @router.get("/{job_id}/events", dependencies=[READ], response_class=EventSourceResponse)
 async def follow_job(job: Existing, jobs: Service, stopping: Stopping) -> AsyncIterator[Job]:
     """Server-sent events: the job now, and again at each change until its end."""
-    async for state in _states(job, jobs, stopping, float("inf")):
+    async for state in states(partial(jobs.get, job.id), stopping, float("inf")):
         yield state
 
 
@@ -87,3 +74,9 @@ def cancel_job(job_id: Name, jobs: Service) -> Job:
 def retrain_model(name: Name, retrainer: Annotated[Retrainer, service("retrainer")]) -> Job:
     """Queues the live version's job again, on the dataset as it is now. The result goes live if it is better."""
     return retrainer.start(name)
+
+
+@preset_router.get("", dependencies=[READ])
+def list_presets() -> dict[str, Design]:
+    """The settings of each published system."""
+    return published_designs()

@@ -1,8 +1,14 @@
 from datetime import datetime
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
 
+from app.core.evaluation.report import Entrant, Report
+from app.core.evaluation.scores import Scores
+from app.core.evaluation.significance import Outcome
+from app.core.spec.design import Design
+from app.core.spec.presets import PRESETS
 from app.core.spec.recipe import Recipe
 from app.web.names import Name
 from app.web.paging import Page
@@ -17,6 +23,25 @@ class JobRequest(Recipe):
     model: Name = Field(description="Gets a new version; it is made if it does not exist.", examples=["effluent-tn"])
     dataset: Name = Field(examples=["plant"])
     promote: Promote = Field(default="if_better", description="Whether the version goes live. A first one always does.")
+
+
+class JobResult(BaseModel):
+    """What a job's version said of itself. The job keeps it when the model is deleted."""
+
+    method: str
+    scores: Scores
+    baselines: dict[str, Scores]
+    verdict: Outcome
+    verdict_detail: str
+    beats_baselines: bool
+    importance: dict[str, float] = Field(description="Each input's share in how much the predictions vary.")
+    leaderboard: list[Entrant]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, fields: Any) -> Any:
+        """Read the whole report that was copied to a job of release 0.1.0."""
+        return dict(Report.model_validate(fields)) if isinstance(fields, dict) and "notes" in fields else fields
 
 
 class Job(BaseModel):
@@ -37,6 +62,21 @@ class Job(BaseModel):
     created: datetime
     finished: datetime | None
     recipe: Recipe = Field(description="Its settings, with the defaults filled in.")
+    promote: Promote
+    result: JobResult | None = Field(description="The scores of the version that it made.")
+
+    @computed_field(description="The recipe's `preset`, unless a setting of that system was overridden.")  # type: ignore[prop-decorator]
+    @property
+    def published_system(self) -> str | None:
+        preset = self.recipe.preset
+        design = self.recipe.model_dump(include=set(Design.model_fields))
+        return preset if preset and design == published_designs()[preset].model_dump() else None
+
+
+@cache
+def published_designs() -> dict[str, Design]:
+    """Return each preset's settings, with the defaults filled in."""
+    return {name: Design.model_validate({"preset": name}).resolved() for name in PRESETS}
 
 
 class JobPage(Page[Job]):

@@ -31,6 +31,11 @@ jobs = sa.Table(
     sa.Column("error", sa.String),
     sa.Column("created", UtcDateTime, nullable=False, index=True),
     sa.Column("finished", UtcDateTime),
+    # Its version may be deleted, and the number given to another.
+    sa.Column("result", sa.JSON(none_as_null=True)),
+    # The id of the fleet that it is a batch of. The API shows only jobs with none, and those are taken first.
+    sa.Column("fleet", sa.String, index=True),
+    sa.Column("priority", sa.Integer),
 )
 
 # A row holds a run of consecutive batches of one search.
@@ -48,6 +53,7 @@ trials = sa.Table(
 )
 
 UNFINISHED = ("queued", "running")
+SINGLE = jobs.c.fleet.is_(None)
 
 
 def current(job_id: str, attempt: int) -> sa.ColumnElement[bool]:

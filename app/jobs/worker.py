@@ -6,15 +6,13 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
-import orjson
 import sqlalchemy as sa
 
 from app.core import tasks
 from app.core.compiled import threads
-from app.core.data.dataset import DatasetView
-from app.core.serialization import codec
 from app.core.spec.recipe import Recipe
 from app.datasets.service import Datasets
+from app.datasets.snapshot.snapshot import Snapshot
 from app.errors import ApiError, NotFound
 from app.infra import malloc
 from app.infra.database import Database, RawStatement, now
@@ -22,9 +20,11 @@ from app.infra.logs import Origin, origin
 from app.infra.periodic import periodic
 from app.jobs import queue
 from app.jobs.recovery import Recovery
+from app.jobs.schemas import JobResult
 from app.jobs.tables import current, jobs
 from app.jobs.trial_log import LeaseLost, StoredTrialLog
-from app.models.service import Models, VersionKey, purpose_of
+from app.jobs.versions import NewVersion, rival_of
+from app.models.service import Models, purpose_of
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ HEARTBEAT_SECONDS = 0.25
 _ANY_QUEUED = RawStatement(sa.select(jobs.c.id).where(jobs.c.status == "queued").limit(1))
 
 
-class _LiveChanged(Exception):
-    """The new version was compared with one that is no longer live."""
+INTERRUPTIONS = (LeaseLost, sa.exc.OperationalError)
+"""What ends an attempt, and is no fault of the job's."""
 
 
 class Worker:
@@ -85,8 +85,14 @@ class Worker:
         if job is None:
             return
         origin.set(Origin(f"job {job.id}"))
-        log.info("Working on job %s for the model '%s', attempt %d", job.id, job.model, attempt)
-        trial_log = StoredTrialLog(self._database, job)
+        log.info(
+            "Working on job %s for the %s '%s', attempt %d",
+            job.id,
+            "fleet" if job.fleet else "model",
+            job.model,
+            attempt,
+        )
+        trial_log = self._trial_log(job)
 
         def beat() -> None:
             with suppress(LeaseLost):
@@ -102,65 +108,57 @@ class Worker:
         with self._database.reading() as connection:
             threads.use(threads.CORES // max(1, connection.execute(busy).scalar_one()))
 
+    def _trial_log(self, job: sa.Row[Any]) -> StoredTrialLog:
+        return StoredTrialLog(self._database, job)
+
     def _finish(self, job: sa.Row[Any], trial_log: StoredTrialLog) -> None:
         try:
-            recipe, dataset = Recipe.model_validate(job.recipe), self._pinned(job)
-            while True:
-                # Tuning again is quick: the trial log answers the searches.
-                with suppress(_LiveChanged):
-                    return self._tune(job, recipe, dataset, trial_log)
-        except (LeaseLost, sa.exc.OperationalError):
+            return self._work_on(job, self._pinned(job), trial_log)
+        except INTERRUPTIONS:
             raise
-        except ApiError as problem:
-            error = problem.detail
         except Exception as fault:
-            log.exception("Job %s failed", job.id)
-            error = f"Tuning failed with {fault!r}. The worker's log has the details."
+            error = cause_of(fault, job)
         with trial_log.saving() as transaction:
-            _end(transaction, job, status="failed", error=error.replace("\0", ""))
+            end(transaction, job, status="failed", error=error)
 
-    def _pinned(self, job: sa.Row[Any]) -> DatasetView:
+    def _pinned(self, job: sa.Row[Any]) -> Snapshot:
         with closing(Datasets(self._database)) as datasets:
             try:
                 return datasets.view(job.dataset_id, job.revision)
             except NotFound as error:
                 raise NotFound(error.code, f"The dataset '{job.dataset}' was deleted while the job waited.") from error
 
-    def _tune(self, job: sa.Row[Any], recipe: Recipe, dataset: DatasetView, trial_log: StoredTrialLog) -> None:
-        rival = self._rival(job)
-        live = rival and self._models.fitted(rival)
-        tuned = tasks.tune(recipe, dataset, trial_log, codec.load(live.fitted) if live else None)
-        fitted, report = codec.dump(tuned.model), orjson.loads(tuned.report.model_dump_json())
-        # One transaction ends the job and adds its version, so no job yields two.
-        with trial_log.saving() as transaction:
-            model = self._models.hold(transaction, job.model, purpose_of(recipe))
-            if not model.live:
-                promote, reason = True, "A first version always goes live."
-            elif job.promote != "if_better":
-                promote, reason = job.promote == "always", f"The job asked for promote: {job.promote}."
-            elif tuned.verdict and rival == (model.id, model.live):
-                promote, reason = tuned.verdict.better, tuned.verdict.reason
-            else:
-                raise _LiveChanged
-            source = {name: getattr(job, name) for name in ("dataset", "dataset_id", "revision", "recipe")}
-            version = self._models.add_version(
-                transaction, model, promote, job=job.id, report=report, fitted=fitted, **source
-            )
-            notes = [reason, *tuned.report.notes]
-            _end(
-                transaction,
-                job,
-                status="succeeded",
-                progress=1,
-                version=version,
-                promoted=promote,
-                notes=notes,
-            )
-
-    def _rival(self, job: sa.Row[Any]) -> VersionKey | None:
-        model = self._models.find(job.model) if job.promote == "if_better" else None
-        return None if model is None else (model.id, model.live)
+    def _work_on(self, job: sa.Row[Any], view: Snapshot, trial_log: StoredTrialLog) -> None:
+        recipe = Recipe.model_validate(job.recipe)
+        # Again if another version went live meanwhile. That is quick: the trial log answers the searches.
+        while True:
+            rival = rival_of(self._models, job.model, job.promote)
+            new = NewVersion.of(recipe, tasks.tune(recipe, view, trial_log, rival.model if rival else None), rival)
+            # One transaction ends the job and adds its version, so no job yields two.
+            with trial_log.saving() as transaction:
+                model = self._models.hold(transaction, job.model, purpose_of(recipe))
+                if promotion := new.promotion(model, job.promote):
+                    promoted, reason = promotion
+                    return end(
+                        transaction,
+                        job,
+                        status="succeeded",
+                        progress=1,
+                        version=new.add(transaction, self._models, model, promoted, job, job.id),
+                        promoted=promoted,
+                        notes=[reason, *new.report["notes"]],
+                        result={name: new.report[name] for name in JobResult.model_fields},
+                    )
 
 
-def _end(transaction: sa.Connection, job: sa.Row[Any], **outcome: Any) -> None:
+def cause_of(fault: Exception, job: sa.Row[Any]) -> str:
+    """Return a sentence on why tuning failed. A fault that is no refusal also goes to the log."""
+    if isinstance(fault, ApiError):
+        return fault.detail.replace("\0", "")
+    log.error("Tuning failed in job %s", job.id, exc_info=fault)
+    return f"Tuning failed with {fault!r}. The worker's log has the details.".replace("\0", "")
+
+
+def end(transaction: sa.Connection, job: sa.Row[Any], **outcome: Any) -> None:
+    """Record a job's end, in a transaction that holds it."""
     transaction.execute(jobs.update().where(jobs.c.id == job.id).values(finished=now(), stage=None, **outcome))

@@ -56,6 +56,7 @@ class ModelSummary(ModelSettings):
     task: str
     live: int = Field(description="The version that answers.")
     latest: int = Field(description="The newest version. They are numbered from 1.")
+    fleet: str | None = Field(description="The fleet that it is a member of.")
     created: datetime
 
 

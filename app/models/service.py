@@ -1,5 +1,6 @@
 """Models and their versions in the database."""
 
+from collections.abc import Callable
 from typing import Any
 from uuid import uuid4
 
@@ -50,6 +51,8 @@ def check_purpose(name: str, held: tuple[str, str], asked: tuple[str, str]) -> N
 class Models:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.on_delete: list[Callable[[sa.Connection, str], None]] = []
+        """Each is called with a model's name, at the start of the transaction that deletes it."""
 
     def find(self, name: str) -> sa.Row[Any] | None:
         with self._database.reading() as connection:
@@ -106,6 +109,8 @@ class Models:
 
     def delete(self, name: str) -> None:
         with self._database.writing() as transaction:
+            for listener in self.on_delete:
+                listener(transaction, name)
             if not transaction.execute(models.delete().where(models.c.name == name)).rowcount:
                 raise unknown_model(name)
             audit.record(transaction, "delete_model", name)

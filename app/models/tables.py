@@ -15,6 +15,7 @@ models = sa.Table(
     sa.Column("created", UtcDateTime, nullable=False),
     sa.Column("settings", sa.JSON, nullable=False, server_default="{}"),
     sa.Column("retrained", UtcDateTime),
+    sa.Column("fleet", sa.String),
 )
 
 versions = sa.Table(

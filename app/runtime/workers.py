@@ -49,7 +49,7 @@ def _run_worker(settings: Settings, family: str, poll_seconds: float) -> None:
     with suppress(OSError):  # When memory runs out, Linux should end a worker and not the API.
         Path("/proc/self/oom_score_adj").write_text("900")
     with malloc.gc_frozen():
-        from app.jobs.worker import Worker
+        from app.fleets.worker import FleetWorker
         from app.runtime.kernels import compiling, load_kernels
 
     start_logging(settings.log_level)
@@ -58,4 +58,4 @@ def _run_worker(settings: Settings, family: str, poll_seconds: float) -> None:
     weights.use_folder(settings.weights)
     gc.freeze()  # So that a collection after each job costs little.
     timeout = settings.worker_timeout_seconds
-    Worker(Database(settings.url, idle_seconds=timeout), f"{family}-{os.getpid()}", timeout).work(poll_seconds)
+    FleetWorker(Database(settings.url, idle_seconds=timeout), f"{family}-{os.getpid()}", timeout).work(poll_seconds)

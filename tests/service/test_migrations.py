@@ -15,6 +15,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import app.engine.tables
+import app.fleets.tables
 import app.main  # noqa: F401 (these two declare every table)
 from app.datasets.schemas import CreateOptions
 from app.datasets.service import Datasets
