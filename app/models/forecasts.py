@@ -67,11 +67,11 @@ class ForecastRoute:
         return await self._coalescer.ask(loaded, partial(_answer, loaded, options))
 
 
-def _answer(loaded: LoadedVersion, options: ForecastOptions, live: LiveForecast, view: Snapshot) -> Body:
+def answer_forecast(loaded: LoadedVersion, options: ForecastOptions, live: LiveForecast, view: Snapshot) -> Body:
     now = clock()
     if options.origin is not None and (then := view.microseconds(options.origin)) < now:
         live, now = live.in_hindsight(), then
-    asked = now, options.steps, options.level, loaded.limit(options.limit)
+    asked = now, options.steps, options.level, loaded.settings.limits(options)
     figures = {"peak": live.peak(*asked)} if options.peak else {}
     if options.total:
         figures["total"] = live.total(options.total, *asked)

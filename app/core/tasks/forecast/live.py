@@ -1,6 +1,7 @@
 """A forecast at work on a live dataset."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -21,6 +22,7 @@ from app.core.tasks.forecast.model import ForecastModel
 from app.core.tasks.forecast.replay import on_actual_days, widened
 from app.core.tasks.forecast.state import ForecastState
 from app.core.uncertainty.findings import Finding, Reason
+from app.core.uncertainty.limits import Limit, Limits
 from app.core.uncertainty.predictions import BAD, GOOD, UNCERTAIN, Predictions
 from app.errors import Invalid
 
@@ -69,9 +71,14 @@ class LiveForecast:
         self._past.sync(self._state.dataset)
         return self._past
 
-    def forecast(
-        self, now: int, steps: int | None = None, level: float = 0.9, limit: float | None = None
-    ) -> Predictions:
+    def moved(self, now: int, shift: Floats, findings: list[Finding]) -> "LiveForecast":
+        """Return a twin for one answer, whose forecast is higher by `shift` (all steps,) and has more findings."""
+        cached, twin = self._ahead(now, None)[0], copy(self)
+        steps = replace(cached.steps, value=cached.steps.expected + shift)
+        twin._cached = replace(cached, steps=steps, findings=[*cached.findings, *findings], bounds={})
+        return twin
+
+    def forecast(self, now: int, steps: int | None = None, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Return a prediction for each step."""
         cached, steps = self._ahead(now, steps)
         if level not in cached.bounds:
@@ -92,14 +99,18 @@ class LiveForecast:
         cached, steps = self._ahead(now, steps)
         return cached.steps.quantiles(ndtri(levels))[:steps]
 
-    def peak(self, now: int, steps: int | None = None, level: float = 0.9, limit: float | None = None) -> Predictions:
+    def peak(self, now: int, steps: int | None = None, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Return one row, for the highest value over the steps. It has the time of the highest forecast."""
         each, forecast, given, futures = self._futures(self._peak_paths, now, steps, level, limit)
         if not given.any():
             return _summary(each, given, None, level, limit)
         peaks, floor = futures.max(axis=0), np.broadcast_to(forecast.floor, len(forecast.value))[: len(given)].max()
         found = forecast.of_sample(float(np.median(peaks)), peaks, floor, forecast.ceiling, forecast.whole)
-        answer = _summary(each, given, found, level, limit)
+        lower, upper = Limits.of(limit)
+        answer = _summary(each, given, found, level, None if limit is None else upper)
+        if lower > -np.inf:  # Its exceedance is of any step, so the futures that only dip count too.
+            dips = (np.rint(futures) if forecast.whole else futures).min(axis=0) < lower
+            answer.exceedance = np.minimum(answer.exceedance + np.mean(dips & (peaks <= upper)), 1)
         # The paths are few, and the peak can be no lower than any one step.
         for name in ("value", "lower", "upper", "exceedance"):
             np.maximum(getattr(answer, name), getattr(each, name)[given].max(), out=getattr(answer, name))
@@ -108,7 +119,7 @@ class LiveForecast:
         return answer
 
     def total(
-        self, statistic: Statistic, now: int, steps: int | None = None, level: float = 0.9, limit: float | None = None
+        self, statistic: Statistic, now: int, steps: int | None = None, level: float = 0.9, limit: Limit = None
     ) -> Predictions:
         """Return one row, for the sum or the mean of the steps that have a value. It has the time of the first."""
         each, forecast, given, futures = self._futures(self.model.paths, now, steps, level, limit)
@@ -126,7 +137,7 @@ class LiveForecast:
         return simulated(self.model.paths, self.model.quantiles)
 
     def _futures(
-        self, paths: Floats, now: int, steps: int | None, level: float, limit: float | None
+        self, paths: Floats, now: int, steps: int | None, level: float, limit: Limit
     ) -> tuple[Predictions, ForecastDistribution, Mask, Floats]:
         """Return the steps, their distribution, which of them have a value, and possible futures (those, paths)."""
         each, (cached, steps) = self.forecast(now, steps, level, limit), self._ahead(now, steps)
@@ -134,7 +145,7 @@ class LiveForecast:
         futures = cached.steps.outcomes(paths, self.model.widest) if given.any() else np.empty((steps, 0))
         return each, cached.steps, given, futures[:steps][given]
 
-    def present(self, now: int, limit: float | None) -> Predictions:
+    def present(self, now: int, limit: Limit) -> Predictions:
         """Return the step that `now` lies in; or the nearest, where the forecast has none."""
         each = self.forecast(now, None, limit=limit)
         assert each.times is not None
@@ -146,7 +157,7 @@ class LiveForecast:
         value, lower, upper, exceedance, code = numbers
         return Predictions(value, lower, upper, exceedance, code, findings, each.times[[step]])
 
-    def peak_exceedance(self, now: int, limit: float | None) -> float:
+    def peak_exceedance(self, now: int, limit: Limit) -> float:
         return float(self.peak(now, limit=limit).exceedance[0])
 
     def trend(self, *_: object) -> None:
@@ -249,12 +260,13 @@ def _first(finding: Finding, steps: int) -> Finding:
 def _predictions(
     forecast: ForecastDistribution,
     bounds: tuple[Floats, Floats],
-    limit: float | None,
+    limit: Limit,
     findings: list[Finding],
     steps: int,
 ) -> Predictions:
     value = forecast.expected[:steps]
-    exceedance, codes = np.full(steps, np.nan) if limit is None else forecast.above(limit)[:steps], np.full(steps, GOOD)
+    exceedance = np.full(steps, np.nan) if limit is None else Limits.of(limit).chance(forecast.above)[:steps]
+    codes = np.full(steps, GOOD)
     for finding in findings:
         if finding.doubts:
             codes[finding.rows] = UNCERTAIN
@@ -263,7 +275,7 @@ def _predictions(
 
 
 def _summary(
-    each: Predictions, given: Mask, found: ForecastDistribution | None, level: float, limit: float | None
+    each: Predictions, given: Mask, found: ForecastDistribution | None, level: float, limit: Limit
 ) -> Predictions:
     """Return the row of a figure over the `given` steps. It has their findings, and with no figure, those of all."""
     assert each.times is not None
