@@ -64,7 +64,7 @@ class ForecastRoute:
                 "needs_json",
                 f"`quantiles`, and `peak` with `total`, do not fit that format. Leave out format={options.format}.",
             )
-        return await self._coalescer.ask(loaded, partial(_answer, loaded, options))
+        return await self._coalescer.ask(loaded, partial(answer_forecast, loaded, options))
 
 
 def answer_forecast(loaded: LoadedVersion, options: ForecastOptions, live: LiveForecast, view: Snapshot) -> Body:
