@@ -15,8 +15,8 @@ from app.connectors.vault import Vault
 from app.console.files import router as console_router
 from app.console.sign_in import router as sign_in_router
 from app.datasets.analysis.routes import router as analysis_router
+from app.datasets.live_writes import live_write_routes
 from app.datasets.routes import router as datasets_router
-from app.datasets.routes import small_write_route
 from app.datasets.service import Datasets
 from app.fleets.answers import FleetAnswers
 from app.fleets.routes import router as fleets_router
@@ -41,7 +41,6 @@ from app.models.metrics import ModelMetrics
 from app.models.predict import PredictionRoutes
 from app.models.routes import router as models_router
 from app.models.service import Models
-from app.models.table_batcher import TableBatcher
 from app.settings import Settings
 from app.web.api import build_api
 from app.web.fast_path import STATE_NAME, FastPath
@@ -87,7 +86,8 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
     models.on_delete += [cancel_jobs_of, mark_deleted]
     datasets.listeners.append(registry.review)
     predictor = PredictionRoutes(registry, datasets, prediction_log)
-    fast_path = FastPath(keys, predictor.rows_route, TableBatcher(registry), settings.path_prefix)
+    fast_routes = [*predictor.fast_routes, *live_write_routes(datasets)]
+    fast_path = FastPath(keys, fast_routes, settings.path_prefix, bool(settings.cors_origins))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, FastPath]]:
@@ -118,7 +118,7 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
     api.state.connectors = connectors
     api.state.collectors = [jobs, connectors, ModelMetrics(registry)]
     api.state.stopping = stopping
-    middleware = RequestMiddleware(api, keys, sessions, [*predictor.raw_routes, small_write_route(datasets)], settings)
+    middleware = RequestMiddleware(api, keys, sessions, settings)
     if not settings.cors_origins:
         return middleware
     return CORSMiddleware(

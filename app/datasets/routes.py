@@ -2,18 +2,15 @@
 
 import asyncio
 import io
-import re
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
-from starlette.types import Scope
 
 from app.datasets import selection
 from app.datasets.samples import parse_samples
 from app.datasets.schemas import (
-    DEFAULT_WRITE_OPTIONS,
     Affected,
     ConcurrencyRequest,
     CreateOptions,
@@ -40,8 +37,8 @@ from app.errors import Forbidden
 from app.files import write_csv
 from app.web.access import ADMIN, READ, WRITE
 from app.web.bodies import MEGABYTE, read_body
-from app.web.middleware import RawRoute
-from app.web.names import NAME_PATTERN, Name
+from app.web.calls import SMALL_BODY
+from app.web.names import Name
 from app.web.paging import Paged
 from app.web.preconditions import IfMatch
 from app.web.routing import resource_router, service
@@ -49,7 +46,6 @@ from app.web.routing import resource_router, service
 router = resource_router("datasets")
 Service = Annotated[Datasets, service("datasets")]
 
-FEW_ROWS_BYTES = 16_384
 FEW_SAMPLES_BYTES, MAX_SAMPLES_BYTES = MEGABYTE // 8, 32 * MEGABYTE
 """Up to the first, parsing takes about a millisecond and stays on the event loop."""
 _SAMPLES = {
@@ -137,10 +133,15 @@ async def write_rows(
 
 async def _write(datasets: Datasets, name: str, upload: Upload, options: WriteOptions) -> bytes:
     idempotency = await upload.idempotency()
-    if upload.size <= FEW_ROWS_BYTES and (records := records_in(upload())):
+    if upload.size <= SMALL_BODY and (records := records_in(upload())):
         receipt = await asyncio.wrap_future(datasets.write_records(name, records, options, idempotency))
     else:
         receipt = await run_in_threadpool(datasets.write_file, name, upload, options, idempotency)
+    return rows_written(receipt)
+
+
+def rows_written(receipt: Receipt) -> bytes:
+    """Return the JSON of `Written`."""
     return _answer(receipt, written=receipt.written)
 
 
@@ -169,25 +170,13 @@ async def _write_samples(datasets: Datasets, name: str, request: Request, body: 
     idempotency = await Upload(io.BytesIO(body), len(body), request).idempotency()
     few = len(body) <= FEW_SAMPLES_BYTES
     samples, faults = parse_samples(body, prefix) if few else await run_in_threadpool(parse_samples, body, prefix)
-    receipt = await asyncio.wrap_future(datasets.write_samples(name, samples, faults, idempotency))
+    return samples_written(await asyncio.wrap_future(datasets.write_samples(name, samples, faults, idempotency)))
+
+
+def samples_written(receipt: Receipt) -> bytes:
+    """Return the JSON of `SamplesWritten`."""
     rejected = [{"index": index, "detail": detail} for index, detail in receipt.rejected]
     return _answer(receipt, accepted=receipt.written, rejected=rejected)
-
-
-def small_write_route(datasets: Datasets) -> RawRoute:
-    """Return the route by which a few uncompressed rows with no options skip FastAPI, and half their time."""
-
-    def takes(scope: Scope, headers: dict[bytes, bytes]) -> bool:
-        plain = b"content-encoding" not in headers and b"multipart" not in headers.get(b"content-type", b"").lower()
-        return plain and not scope["query_string"] and 0 < int(headers.get(b"content-length", 0)) <= FEW_ROWS_BYTES
-
-    async def answer(name: str, scope: Scope, _: object, body: bytes) -> tuple[bytes, bytes]:
-        WRITE.dependency.check(scope["caller"])
-        upload = Upload(io.BytesIO(body), len(body), Request(scope))
-        return b"application/json", await _write(datasets, name, upload, DEFAULT_WRITE_OPTIONS)
-
-    path = re.compile(f"/v1/datasets/({NAME_PATTERN})/rows")
-    return RawRoute("write_rows", "POST", path, FEW_ROWS_BYTES, answer, takes)
 
 
 @router.get(

@@ -77,6 +77,14 @@ class Datasets:
         """Return a dataset, by name or by id, with all that is committed or else as it read at a revision."""
         return self._cache.snapshot(which, revision)
 
+    def is_surely_newest(self, view: Snapshot) -> bool:
+        """Return whether nothing has been committed to a dataset since this view of it, if that takes no waiting."""
+        own = queries.glance_at_head(self._database, view.name)
+        if isinstance(view, counting.CountsView):
+            log = queries.glance_at_head(self._database, view.log.id)
+            return own is not None and own[0] == view.id and log == (view.log.id, view.revision)
+        return own == (view.id, view.revision)
+
     def summary(self, which: str | int) -> Dataset:
         return self.tagged_summary(which)[0]
 

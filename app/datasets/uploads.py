@@ -1,7 +1,7 @@
 """A request's body or its form's file, kept on disk if it is large."""
 
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
@@ -29,16 +29,19 @@ class Upload:
     async def idempotency(self) -> Idempotency | None:
         if (key := self._request.headers.get("idempotency-key")) is None:
             return None
-        if not (0 < len(key) <= 255 and key.isprintable()):
-            raise Invalid("bad_idempotency_key", "An Idempotency-Key has 1 to 255 printable characters.")
-        return Idempotency(key, self._digest() if self.size < MEGABYTE else await run_in_threadpool(self._digest))
-
-    def _digest(self) -> str:
         self._file.seek(0)
-        digest = hashlib.sha256(repr(sorted(self._request.query_params.multi_items())).encode())
-        while block := self._file.read(MEGABYTE):
-            digest.update(block)
-        return digest.hexdigest()
+        request = key, self._request.query_params.multi_items(), iter(lambda: self._file.read(MEGABYTE), b"")
+        return idempotency_of(*request) if self.size < MEGABYTE else await run_in_threadpool(idempotency_of, *request)
+
+
+def idempotency_of(key: str, query: list[tuple[str, str]], body: Iterable[bytes]) -> Idempotency:
+    """Return an Idempotency-Key with the digest of its request, or refuse a malformed one."""
+    if not (0 < len(key) <= 255 and key.isprintable()):
+        raise Invalid("bad_idempotency_key", "An Idempotency-Key has 1 to 255 printable characters.")
+    digest = hashlib.sha256(repr(sorted(query)).encode())
+    for block in body:
+        digest.update(block)
+    return Idempotency(key, digest.hexdigest())
 
 
 @asynccontextmanager

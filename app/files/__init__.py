@@ -1,7 +1,7 @@
 """A file's bytes, or JSON rows, to typed columns. Knows no web or database."""
 
 from app.files.export import write_csv
-from app.files.formats.json import parse_json
+from app.files.formats.json_parsing import parse_json
 from app.files.options import ReadOptions
 from app.files.reader import from_records, read
 from app.files.records import known_values

@@ -18,7 +18,7 @@ from app.fleets.schemas import FleetCurrentOptions, FleetForecastOptions
 from app.fleets.service import Fleets
 from app.models.answers import CSV, Body, as_body, as_json, as_rows
 from app.models.cache import ModelCache
-from app.models.forecasts import _answer as answer_forecast
+from app.models.forecasts import answer_forecast
 from app.models.loaded import LoadedVersion, clock
 from app.models.options import require_json
 from app.models.together import prepare_together

@@ -56,6 +56,7 @@ class Database:
         """Connect lazily. Postgres ends a transaction that is idle for `idle_seconds`, to free a frozen one's locks."""
         parsed = sa.make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self._glancing: sa.Connection | None = None
         if self.is_sqlite:
             _check_sqlite()
             self._log, self._checkpointing, self._checkpointed = Path(f"{parsed.database}-wal"), threading.Lock(), 0
@@ -76,6 +77,9 @@ class Database:
             self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
     def close(self) -> None:
+        if self._glancing:
+            self._glancing.close()
+            self._glancing = None
         if self.is_sqlite:
             with self._checkpointing:
                 return self.engine.dispose()
@@ -88,6 +92,23 @@ class Database:
     def reading(self) -> sa.Connection:
         """Return a connection on which each statement sees what was committed before it."""
         return self._reader.connect()
+
+    def glance(self, statement: "RawStatement", **values: object) -> Sequence[Any] | None:
+        """Return the rows of a short read, or None if it might have to wait. It is for the event loop's thread alone.
+
+        SQLite's readers wait for no writer. Postgres is across a network, so it always gives None.
+        """
+        if not self.is_sqlite:
+            return None
+        try:
+            if self._glancing is None:
+                connection = self.engine.connect()
+                connection.detach()  # So that nobody else gets its impatience.
+                connection.exec_driver_sql("PRAGMA busy_timeout=0")
+                self._glancing = connection
+            return statement(self._glancing, **values)
+        except sa.exc.SQLAlchemyError:
+            return None
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:

@@ -1,9 +1,10 @@
 """Predictions as the body of an answer: `PredictionAnswer`, written by hand for speed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import fields, replace
 from datetime import datetime
-from itertools import islice
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
@@ -11,11 +12,16 @@ import polars as pl
 
 from app.core.data.arrays import Ints
 from app.core.evaluation.monitoring import NO_TIME
+from app.core.uncertainty.findings import Finding
+from app.core.uncertainty.limits import Limits
 from app.core.uncertainty.predictions import BAD, GOOD, UNCERTAIN, Described, Predictions
 from app.files import write_csv
 from app.models.loaded import LoadedVersion
 from app.models.schemas import AnswerOptions
-from app.web.middleware import Body as Body
+from app.web.calls import Body as Body
+from app.web.calls import Stream
+
+T = TypeVar("T", Predictions, Finding)
 
 QUALITIES = {GOOD: "good", UNCERTAIN: "uncertain", BAD: "bad"}
 
@@ -27,13 +33,44 @@ def as_body(loaded: LoadedVersion, predictions: Predictions, options: AnswerOpti
     """Return the answer in the format that the options ask for."""
     if options.format == "number":
         return _as_numbers(predictions, options.accept)
-    return _as_csv(loaded, predictions) if options.format == "csv" else as_json(loaded, as_rows(predictions))
+    return _as_csv(loaded, predictions) if options.format == "csv" else as_json(loaded, as_rows(predictions), options)
 
 
-def as_bodies(loaded: LoadedVersion, predictions: Predictions, sizes: Iterable[int]) -> list[Body]:
-    """Split the predictions into JSON answers of so many rows each."""
-    rows = iter(as_rows(predictions))
-    return [as_json(loaded, list(islice(rows, size))) for size in sizes]
+def as_bodies(
+    loaded: LoadedVersion, predictions: Predictions, sizes: Iterable[int], options: AnswerOptions
+) -> list[Body]:
+    """Split the predictions into answers of so many rows each."""
+    spans = pairwise(accumulate(sizes, initial=0))
+    if options.format != "json":
+        return [as_body(loaded, _part(predictions, slice(*span)), options) for span in spans]
+    rows = as_rows(predictions)
+    return [as_json(loaded, rows[start:end], options) for start, end in spans]
+
+
+def _part(predictions: Predictions, rows: slice) -> Predictions:
+    def cut(whole: T) -> T:
+        own = {field.name: getattr(whole, field.name) for field in fields(whole)}
+        own = {name: cells[rows] for name, cells in own.items() if isinstance(cells, np.ndarray)}
+        return replace(whole, **own)
+
+    return replace(cut(predictions), findings=list(map(cut, predictions.findings)))
+
+
+def as_stream(loaded: LoadedVersion, parts: Iterator[Predictions], options: AnswerOptions) -> Stream:
+    """Return the JSON or CSV that `as_body` would, for predictions that come in parts, none of them empty."""
+    opening, _, closing = as_json(loaded, [], options)[1].rpartition(b"[]")
+
+    def in_json() -> Iterator[bytes]:
+        for k, part in enumerate(parts):
+            yield (b"," if k else opening + b"[") + orjson.dumps(as_rows(part), option=JSON_OPTIONS)[1:-1]
+        yield b"]" + closing
+
+    def in_csv() -> Iterator[bytes]:
+        for k, part in enumerate(parts):
+            text = _as_csv(loaded, part)[1]
+            yield text.partition(b"\n")[2] if k else text
+
+    return Stream(CSV, in_csv()) if options.format == "csv" else Stream(b"application/json", in_json())
 
 
 def moments(times: Ints) -> list[datetime | None]:
@@ -46,8 +83,13 @@ def time_column(name: str, times: Ints) -> pl.Series:
     return pl.Series(name, times.astype("datetime64[us]")).dt.replace_time_zone("UTC")
 
 
-def as_json(loaded: LoadedVersion, rows: list[dict[str, Any]], **more: Any) -> Body:
-    answer = {"model": loaded.name, "version": loaded.version, "predictions": rows, **more}
+def as_json(
+    loaded: LoadedVersion, rows: list[dict[str, Any]], options: AnswerOptions | None = None, /, **more: Any
+) -> Body:
+    """Return an answer with these rows. It names the limits that their `exceedance` refers to under these options."""
+    lower, upper = Limits.of(loaded.settings.limits(options))  # orjson writes infinity as null.
+    answer = {"model": loaded.name, "version": loaded.version, "limit": upper, "lower_limit": lower}
+    answer.update(predictions=rows, **more)
     return b"application/json", orjson.dumps(answer, option=JSON_OPTIONS)
 
 

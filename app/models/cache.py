@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
-from anyio.to_thread import run_sync
 
 from app.core.serialization import codec
 from app.datasets.service import Datasets
@@ -38,9 +37,6 @@ class ModelCache:
         loaded = self._live.get(name)
         return loaded if loaded is not None and version in (None, loaded.version) else None
 
-    async def get(self, name: str, version: int | None) -> LoadedVersion:
-        return self.get_cached(name, version) or await run_sync(self.look_up, name, version)
-
     def refresh(self) -> None:
         """Catch up with the database. A new version is loaded in full before it replaces the old."""
         with self._refreshing:
@@ -65,7 +61,7 @@ class ModelCache:
                 loaded.review(in_full=dataset is None)
 
     def look_up(self, name: str, version: int | None = None) -> LoadedVersion:
-        """Return a version as `get` does, but always ask the database first."""
+        """Return a version, by default the live one, after catching up with the database."""
         self.refresh()
         row, loaded = self._rows.get(name), self._live.get(name)
         if row is None:

@@ -1,24 +1,25 @@
 """The route that gives a forecast, and its options."""
 
-from functools import partial
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator, Field, WithJsonSchema
-from starlette.types import Scope
 
 from app.core.spec.forecast import MAX_STEPS
 from app.core.tasks import FORECAST
+from app.core.tasks.forecast.expiry import holds_until
 from app.core.tasks.forecast.live import LiveForecast, Statistic
 from app.datasets.schemas import Moment
 from app.datasets.snapshot.snapshot import Snapshot
 from app.errors import Invalid
 from app.models.answers import Body, as_body, as_json, as_rows
-from app.models.cache import ModelCache
-from app.models.coalescing import RequestCoalescer
 from app.models.loaded import LoadedVersion, clock
 from app.models.options import parse_query
+from app.models.rounds import Rounds
 from app.models.schemas import AnswerOptions
+from app.models.standing import StandingQuestion
+from app.web.calls import Call
 
 MAX_QUANTILES = 99
 Probabilities = Annotated[
@@ -51,20 +52,31 @@ class ForecastOptions(AnswerOptions):
 class ForecastRoute:
     """Answers GET /v1/models/N/forecast."""
 
-    def __init__(self, cache: ModelCache, coalescer: RequestCoalescer) -> None:
-        self._cache, self._coalescer = cache, coalescer
+    def __init__(self, rounds: Rounds) -> None:
+        self._rounds = rounds
 
-    async def get_forecast(self, name: str, scope: Scope, *_: object) -> Body:
+    def get_forecast(self, call: Call) -> None:
         """The periods after the newest complete one, from the newest rows and with no retraining."""
-        options = parse_query(ForecastOptions, scope["query_string"])
-        loaded = await self._cache.get(name, options.version)
-        loaded.require(FORECAST)
-        if options.format != "json" and (options.quantiles or (options.peak and options.total)):
-            raise Invalid(
-                "needs_json",
-                f"`quantiles`, and `peak` with `total`, do not fit that format. Leave out format={options.format}.",
-            )
-        return await self._coalescer.ask(loaded, partial(answer_forecast, loaded, options))
+
+        def proceed(loaded: LoadedVersion) -> None:
+            loaded.require(FORECAST)
+            self._rounds.ask(loaded, _question(call.query), call)
+
+        self._rounds.with_version(call, parse_query(ForecastOptions, call.query).version, proceed)
+
+
+@lru_cache(maxsize=256)
+def _question(query: bytes) -> StandingQuestion:
+    options = parse_query(ForecastOptions, query)
+    if options.format != "json" and (options.quantiles or (options.peak and options.total)):
+        raise Invalid(
+            "needs_json",
+            f"`quantiles`, and `peak` with `total`, do not fit that format. Leave out format={options.format}.",
+        )
+    return StandingQuestion(
+        lambda loaded, live, view: answer_forecast(loaded, options, live, view),
+        lambda live, view, now: holds_until(live.model, view, now) if options.origin is None else now,
+    )
 
 
 def answer_forecast(loaded: LoadedVersion, options: ForecastOptions, live: LiveForecast, view: Snapshot) -> Body:
@@ -82,4 +94,4 @@ def answer_forecast(loaded: LoadedVersion, options: ForecastOptions, live: LiveF
         names = [np.format_float_positional(level) for level in levels]
         for row, values in zip(rows, live.quantiles(now, options.steps, levels).tolist(), strict=True):
             row["quantiles"] = dict(zip(names, values, strict=True))
-    return as_json(loaded, rows, **{name: as_rows(figure)[0] for name, figure in figures.items()})
+    return as_json(loaded, rows, options, **{name: as_rows(figure)[0] for name, figure in figures.items()})

@@ -1,9 +1,10 @@
 """A request's rows as a model's matrix: NaN is missing, infinity not a number, −1 an unseen label."""
 
+import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
@@ -18,11 +19,13 @@ from app.core.data.formula import formula
 from app.errors import Invalid, TooLarge
 from app.files import Kind, ReadOptions, Table, parse_json, read, to_number
 from app.files.context import fold, listing
+from app.files.formats.json_parsing import leading_pieces
 from app.files.values.cells import cell_text
 from app.files.values.words import BLANKS
 
 MAX_ROWS, MAX_CELLS = 1_000_000, 50_000_000
 NO_ALIASES: Mapping[str, str] = MappingProxyType({})
+_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"rows"\s*:\s*\[')
 
 Records = list[dict[str, Any]]
 
@@ -71,7 +74,20 @@ def is_json(body: bytes) -> bool:
 
 
 def records_of(body: bytes) -> Records:
-    rows = parse_json(body).get("rows") if body.strip() else None
+    return _checked(parse_json(body).get("rows") if body and not body.isspace() else None)
+
+
+def record_batches(body: bytes) -> Iterator[Records]:
+    """Yield the rows of a JSON body in one list or, if it is long, in several."""
+    rest = 0
+    if opening := _OPENING.match(body):
+        for rows, end in leading_pieces(body, opening.end()):
+            rest = end
+            yield _checked(rows)
+    yield records_of(b'{"rows":[' + body[rest:] if rest else body)
+
+
+def _checked(rows: object) -> Records:
     if not isinstance(rows, list) or not set(map(type, rows)) <= {dict}:
         raise Invalid("no_rows", 'Send rows as {"rows": [{"column": value}]}, or as a file such as a CSV.')
     return rows
@@ -80,7 +96,7 @@ def records_of(body: bytes) -> Records:
 def matrix_of_records(model: ModelInputs, rows: Records, aliases: Mapping[str, str] = NO_ALIASES) -> Floats:
     """Return JSON rows as a matrix of shape (rows, features)."""
     features = model.features
-    _check_size(len(rows), len(features))
+    check_size(len(rows), len(features))
     if not model.categories:
         with suppress(KeyError, TypeError, OverflowError):  # unless every cell is a plain number
             picked = map(itemgetter(*features), rows)
@@ -131,7 +147,7 @@ def table_of_file(
             "no_inputs",
             f"The file has {listing(table.data.columns)}, and none of the model's inputs: {listing(known)}.",
         )
-    _check_size(table.data.height, len(known))
+    check_size(table.data.height, len(known))
     return table
 
 
@@ -162,7 +178,8 @@ def _codes(cells: Sequence[str | None], labels: list[str]) -> list[float]:
     return [codes.get(cell, -1) if cell else np.nan for cell in cells]
 
 
-def _check_size(rows: int, columns: int) -> None:
+def check_size(rows: int, columns: int) -> None:
+    """Refuse more rows than are predicted at once."""
     most = min(MAX_ROWS, MAX_CELLS // columns)
     if rows > most:
         raise TooLarge("too_many_rows", f"This model predicts at most {most:,} rows at once. Send them in parts.")

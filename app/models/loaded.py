@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from app.core import tasks
 from app.core.evaluation.monitoring import Health
@@ -15,6 +15,7 @@ from app.datasets.service import Datasets
 from app.datasets.snapshot.snapshot import Snapshot
 from app.errors import Conflict, NotFound
 from app.models.schemas import ModelSettings
+from app.web.calls import Body
 
 REVIEW_PAUSES = 50
 
@@ -22,6 +23,24 @@ REVIEW_PAUSES = 50
 def clock() -> int:
     """Return the present time, in microseconds since 1970."""
     return time.time_ns() // 1000
+
+
+class StandingAnswer(NamedTuple):
+    """An answer, and the times [start, end) of the clock at which it is right."""
+
+    body: Body
+    start: int
+    end: int
+
+
+@dataclass(eq=False)
+class Synced:
+    """A live model as it stands for one view of its dataset and one set of settings, and answers that it gave so."""
+
+    live_model: Any
+    view: Snapshot
+    settings: ModelSettings
+    answers: dict[object, StandingAnswer] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -42,6 +61,7 @@ class LoadedVersion:
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _live_model: tasks.LiveModel | None = None
     _attached_to: object = None
+    _synced: Synced | None = None
     _review_due: float = 0.0
     standalone: tasks.TableModel | None = field(init=False)
     """The model, if it can predict rows with no look at its dataset."""
@@ -94,15 +114,37 @@ class LoadedVersion:
     @contextmanager
     def attached(self) -> Iterator[tuple[tasks.LiveModel, Snapshot]]:
         """Give the live model and its dataset, with every acknowledged write, to one thread at a time."""
+        with self.syncing() as synced:
+            yield synced.live_model, synced.view
+
+    @contextmanager
+    def syncing(self) -> Iterator[Synced]:
+        """Give what `attached` does, with the settings that it holds for."""
         with self._lock:
-            view = self.view()
-            watched = view.id, view.timezone, view.rules_since, self.settings.confirmed
-            if self._live_model is None or watched != self._attached_to:
-                self._check_columns(view)
-                confirmed = tuple(map(view.microseconds, self.settings.confirmed))
-                self._live_model, self._attached_to = self.task.attach(self.model, view, confirmed), watched
-            self._live_model.sync(view)
-            yield self._live_model, view
+            view, settings, synced = self.view(), self.settings, self._synced
+            if synced is None or synced.view is not view or synced.settings is not settings:
+                self._synced = None
+                synced = self._synced = Synced(self._sync(view, settings), view, settings)
+            yield synced
+
+    def still_synced(self) -> Synced | None:
+        """Return what `syncing` would give, if that is the same as last time and known without waiting.
+
+        It is for the event loop, and takes no lock: another thread may be using the live model.
+        """
+        synced = self._synced
+        if synced and synced.settings is self.settings and self._datasets.is_surely_newest(synced.view):
+            return synced
+        return None
+
+    def _sync(self, view: Snapshot, settings: ModelSettings) -> tasks.LiveModel:
+        watched = view.id, view.timezone, view.rules_since, settings.confirmed
+        if self._live_model is None or watched != self._attached_to:
+            self._check_columns(view)
+            confirmed = tuple(map(view.microseconds, settings.confirmed))
+            self._live_model, self._attached_to = self.task.attach(self.model, view, confirmed), watched
+        self._live_model.sync(view)
+        return self._live_model
 
     def health(self) -> Health:
         with self.attached() as (live_model, _):

@@ -11,11 +11,12 @@ from app.core.chronos import weights
 from app.infra import malloc
 from app.infra.database import Database
 from app.infra.logs import start_logging
+from app.infra.resources import raise_file_limit
 from app.main import create_app
 from app.runtime.kernels import compiling, ensure_compiled
 from app.runtime.supervisor import DRAIN_SECONDS
 from app.settings import Settings
-from app.web.fast_path_protocol import FastPathHttp
+from app.web.connection import HttpConnection, reporting_back
 
 
 class ApiServer(uvicorn.Server):
@@ -25,8 +26,8 @@ class ApiServer(uvicorn.Server):
         self._on_ready = on_ready
         self._stopping = asyncio.Event()
         config = uvicorn.Config(
-            create_app(settings, database, self._stopping),
-            http=FastPathHttp,
+            reporting_back(create_app(settings, database, self._stopping)),
+            http=HttpConnection,
             ws="none",
             lifespan="on",
             log_config=None,
@@ -34,12 +35,13 @@ class ApiServer(uvicorn.Server):
             proxy_headers=bool(settings.trusted_proxies),
             forwarded_allow_ips=settings.trusted_proxies,
             server_header=False,
-            timeout_keep_alive=75,  # Longer than proxies and pollers keep an idle connection.
+            timeout_keep_alive=10**8,  # It does not see the fast path's requests, so the connection keeps the time.
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        raise_file_limit()
         gc.freeze()  # As `malloc.gc_frozen` does.
         await super().startup(sockets)
         self._on_ready()

@@ -56,7 +56,7 @@ class SignIns(Protocol):
 
 async def authenticate(keys: KeyRing, sign_ins: SignIns, scope: Scope, headers: dict[bytes, bytes]) -> Caller:
     in_header = secret_in(headers)
-    secret = in_header or parse_qs(scope["query_string"].decode("latin-1")).get("key", [""])[-1].encode()
+    secret = in_header or secret_in_query(scope["query_string"])
     if not secret:
         token = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(SESSION_COOKIE)
         if token and (signed_in := await run_sync(sign_ins.resume, token)):
@@ -98,6 +98,10 @@ def secret_in(headers: dict[bytes, bytes]) -> bytes:
         except ValueError:
             pass
     return b""
+
+
+def secret_in_query(query: bytes) -> bytes:
+    return parse_qs(query.decode("latin-1")).get("key", [""])[-1].encode()
 
 
 @dataclass(frozen=True)

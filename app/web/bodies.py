@@ -1,5 +1,6 @@
 """Request bodies: unpacked, and refused as soon as they pass a limit."""
 
+import io
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
@@ -65,16 +66,15 @@ def gunzipped(receive: Receive) -> Receive:
 
 
 async def read_body(receive: Receive, limit: int) -> bytes:
-    parts, size = [], 0
+    body = io.BytesIO()  # It grows in place, where joining parts would need twice the memory.
     while True:
         message = await receive()
         if message["type"] != "http.request":
             raise ClientDisconnect
-        parts.append(message["body"])
-        size += len(message["body"])
-        check_size(size, limit)
+        body.write(message["body"])
+        check_size(body.tell(), limit)
         if not message["more_body"]:
-            return b"".join(parts)
+            return body.getvalue()
 
 
 @asynccontextmanager

@@ -109,13 +109,14 @@ def test_a_failing_model_gives_a_500_and_the_connection_stays_usable(watched, na
 
 def test_pipelined_requests_are_answered_in_order_whichever_way_they_go(watched, client, name):
     rows = [[{"a": k / 10, "b": 0}] for k in range(4)]
-    sent = [request(name, rows[0]), request(name, rows[1]), request(name, 7), request(name, rows[2])]
-    sent += [request("absent", rows[3]), request(name, rows[3], "?level=2"), request(name, rows[3])]
+    slow = {"extra": "Content-Encoding: identity\r\n"}
+    sent = [request(name, rows[0]), request(name, rows[1], **slow), request(name, 7), request(name, rows[2])]
+    sent += [request("absent", rows[3]), request(name, rows[3], "?level=2", **slow), request(name, rows[3])]
     with connect(watched) as connection:
         connection.sendall(b"".join(sent))
         found = list(answers(connection, len(sent)))
     assert [status for status, _, _ in found] == [200, 200, 422, 200, 404, 422, 200]
-    assert 3 <= len(watched.middleware) < len(sent)
+    assert len(watched.middleware) == 2
     assert [body for status, _, body in found if status == 200] == [by_middleware(client, name, r) for r in rows]
 
 

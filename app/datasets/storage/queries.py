@@ -12,7 +12,7 @@ from app.datasets.storage.records import PARSE_REPORT, SCHEMA, WITHDRAWAL, Head,
 from app.datasets.storage.segments import Segment
 from app.datasets.storage.tail import CellList, decode
 from app.errors import NotFound
-from app.infra.database import RawStatement
+from app.infra.database import Database, RawStatement
 
 _Listing = sa.Select[int, str, int, str]
 _datasets, _schemas, _segments, _tail = tables.datasets.c, tables.schemas.c, tables.segments.c, tables.tail.c
@@ -21,6 +21,10 @@ _HEAD = {
     (kind, lock): RawStatement(heads.where(column == sa.bindparam("which")))
     for kind, column in ((str, _datasets.name), (int, _datasets.id))
     for lock, heads in ((False, _HEADS), (True, _HEADS.with_for_update(key_share=True)))
+}
+_REVISION = {
+    kind: RawStatement(sa.select(_datasets.id, _datasets.revision).where(column == sa.bindparam("which")))
+    for kind, column in ((str, _datasets.name), (int, _datasets.id))
 }
 _SCHEMA = RawStatement(
     sa.select(_schemas.body)
@@ -56,6 +60,11 @@ def head(connection: sa.Connection, which: str | int, lock: bool = False) -> Hea
     if not (found := _HEAD[type(which), lock](connection, which=which)):
         raise missing(which)
     return Head(*found[0])
+
+
+def glance_at_head(database: Database, which: str | int) -> tuple[int, int] | None:
+    """Return a dataset's id and revision, or None if it is gone or they cannot be had without waiting."""
+    return found[0] if (found := database.glance(_REVISION[type(which)], which=which)) else None
 
 
 def listed(

@@ -1,44 +1,13 @@
 """JSON and JSON Lines, in the shapes that programs give a table."""
 
-import json
 from typing import Any
-
-import orjson
 
 from app.errors import Invalid
 from app.files.context import ParseContext
+from app.files.formats.json_parsing import parse_json
 from app.files.formats.metrics import is_telegraf, prometheus_rows
 
 Record = dict[str, Any]
-_MAX_DEPTH = 255
-
-
-def parse_json(body: bytes) -> Any:
-    """Parse JSON, which may have a BOM and a bare NaN or Infinity."""
-    try:
-        document = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        try:
-            document = json.loads(body)
-        except RecursionError:
-            raise _too_deep() from None
-        except ValueError as error:
-            raise Invalid("bad_json", f"This is not valid JSON: {str(error)[:200]}.") from None
-    if body.count(b"[") + body.count(b"{") > _MAX_DEPTH and _is_deep(document):
-        raise _too_deep()
-    return document
-
-
-def _too_deep() -> Invalid:
-    return Invalid("bad_json", "The JSON is nested too deeply. Send flat rows.")
-
-
-def _is_deep(document: Any) -> bool:
-    try:
-        orjson.dumps(document)  # stops at that depth, far faster than a walk in Python
-    except orjson.JSONEncodeError as error:
-        return "Recursion" in str(error)
-    return False
 
 
 def json_records(text: bytes, context: ParseContext) -> list[Record] | list[list[Any]]:

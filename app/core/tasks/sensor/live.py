@@ -6,7 +6,7 @@ import numpy as np
 
 from app.core.data.arrays import Ints
 from app.core.data.dataset import DatasetView
-from app.core.data.frame import DAY, SECOND, Frame, present
+from app.core.data.frame import DAY, FOREVER, SECOND, Frame, present
 from app.core.evaluation import explanations, monitoring
 from app.core.evaluation.monitoring import Health, PredictedVsMeasured
 from app.core.screening.newest import newest_sample
@@ -58,9 +58,7 @@ class LiveSensor:
     def current(self, now: int, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Estimate at the newest inputs that are not dated after `now`, with every result received since."""
         origin, findings = self._newest_inputs(now)
-        origins = np.array([origin])
-        ((walk, _),) = self._state.walks(origins)
-        overdue = now - walk.blend_state(int(walk.sampled_before(origins)[0])).last_sampled > self._timing.overdue
+        origins, overdue = np.array([origin]), now - self._last_sampled(origin) > self._timing.overdue
         # Pollers ask far more often than rows arrive.
         key = self._state.dataset.revision, origin, overdue, limit
         if self._current is None or self._current[0] != key:
@@ -69,21 +67,36 @@ class LiveSensor:
             findings.append(Finding(Reason.STALE, times=origin))
         return self._current[1].predictions(level, findings)
 
+    def holds_until(self, now: int) -> int:
+        """Return the first time from `now` on at which the clock alone may change what `current` gives."""
+        origin = self._newest_input()
+        if origin is None or origin > now:
+            return now
+        changes = origin + self._stale_after + 1, self._last_sampled(origin) + self._timing.overdue + 1
+        return min((time for time in changes if time > now), default=FOREVER)
+
+    def _last_sampled(self, origin: int) -> int:
+        ((walk, _),) = self._state.walks(origins := np.array([origin]))
+        return walk.blend_state(int(walk.sampled_before(origins)[0])).last_sampled
+
     def present(self, now: int, limit: Limit) -> Predictions:
         return self.current(now, limit=limit)
 
     def peak_exceedance(self, now: int, limit: Limit) -> None:
         return None
 
-    def _newest_inputs(self, now: int) -> tuple[int, list[Finding]]:
-        """Return the time of the newest inputs up to `now`, or `now` if there are none; and a finding on later ones."""
+    def _newest_input(self, end: int | None = None) -> int | None:
         dataset = self._state.dataset
         # A plant that has stopped may send nothing but the tag that says so.
         columns = list({*self._prompt, dataset.running.column}) if dataset.running else self._prompt
-        newest = newest_sample(dataset, columns, None, bad_too=True)
+        return newest_sample(dataset, columns, end, bad_too=True)
+
+    def _newest_inputs(self, now: int) -> tuple[int, list[Finding]]:
+        """Return the time of the newest inputs up to `now`, or `now` if there are none; and a finding on later ones."""
+        dataset, newest = self._state.dataset, self._newest_input()
         if newest is None or newest <= now:
             return now if newest is None else newest, []
-        origin = newest_sample(dataset, columns, now + 1, bad_too=True)
+        origin = self._newest_input(now + 1)
         if newest <= now + MINUTE:
             return now if origin is None else origin, []
         # Local times that were read as UTC fill the hours ahead. One stray date, or one planned input, does not.
@@ -106,7 +119,7 @@ class LiveSensor:
         origin, start = int(current.origins[0]), None
         if since is not None:
             then = newest_sample(self._state.dataset, self._prompt, min(since, origin) + 1)
-            value = np.nan if then is None else self._replayed(np.array([then]), 0.9).value[0]
+            value = np.nan if then is None else self.replayed(np.array([then]), 0.9).value[0]
             if then is None or np.isnan(value):
                 raise Invalid(
                     "no_estimate_then", "The sensor has no estimate for the time in `since`. Name a later one."
@@ -114,7 +127,8 @@ class LiveSensor:
             start = then, float(value)
         return explain(self.model, self._state, origin, float(current.value[0]), True, start)
 
-    def _replayed(self, origins: Ints, level: float) -> Predictions:
+    def replayed(self, origins: Ints, level: float) -> Predictions:
+        """Return what the sensor would have said at these times, from the results that were known at each."""
         estimates = Estimates(self.model, self._judge, origins, None)
         return estimates.fill(self._state, np.arange(len(origins))).predictions(level, [])
 
@@ -133,7 +147,7 @@ class LiveSensor:
         value, spread = np.ascontiguousarray(replayed.T)
         for own, found in (
             (tested, Predictions.of(value, spread, model.quantiles, [], level, None, floor)),
-            (later, self._replayed(origins[later], level)),
+            (later, self.replayed(origins[later], level)),
         ):
             numbers[:, own] = found.value, found.lower, found.upper
         judged = np.flatnonzero(later | tested)
@@ -150,7 +164,7 @@ class LiveSensor:
         )
         assert times is not None
         origins = times[len(times) - 1 - explanations.spaced(len(times), points)[::-1]] if len(times) else times
-        return self._replayed(origins, level)
+        return self.replayed(origins, level)
 
     def health(self, now: int) -> Health:
         """Return the running scores since tuning, and how far each input's recent mean has moved."""

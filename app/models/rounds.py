@@ -1,0 +1,90 @@
+"""Answer small requests to a model in rounds. Those that wait together share their work, and none waits for company.
+
+What a model has at hand is answered on the event loop. Whatever may block or take long goes to a thread.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Protocol
+
+from app.models.cache import ModelCache
+from app.models.loaded import LoadedVersion
+from app.web.calls import Call, Outcome
+
+
+class Question(Protocol):
+    """What some requests with one query ask of a model. Their bodies may differ."""
+
+    def at_once(self, loaded: LoadedVersion, bodies: list[bytes]) -> Sequence[Outcome | None]:
+        """Return each request's answer if that needs no waiting and little work, and else None."""
+
+    def in_thread(self, loaded: LoadedVersion, bodies: list[bytes]) -> Sequence[Outcome]: ...
+
+
+_Asked = dict[Question, list[Call]]
+
+
+class Rounds:
+    """The requests that wait for each model. It is used from the event loop only.
+
+    A round looks at the database after all its requests have come, so each sees every write before it.
+    """
+
+    def __init__(self, cache: ModelCache, threads: Executor) -> None:
+        self._cache, self._threads = cache, threads
+        self._waiting: dict[LoadedVersion, _Asked] = {}
+        """A model is listed from its first request until a round of its finds none."""
+
+    def with_version(self, call: Call, version: int | None, proceed: Callable[[LoadedVersion], None]) -> None:
+        """Go on with the version that a call names, once it is in memory."""
+        if loaded := self._cache.get_cached(call.name, version):
+            proceed(loaded)
+        else:
+            call.after(self._threads.submit(self._cache.look_up, call.name, version), proceed)
+
+    def ask(self, loaded: LoadedVersion, question: Question, call: Call) -> None:
+        if (asked := self._waiting.get(loaded)) is None:
+            asked = self._waiting[loaded] = {}
+            asyncio.get_running_loop().call_soon(self._start, loaded)
+        asked.setdefault(question, []).append(call)
+
+    def _start(self, loaded: LoadedVersion) -> None:
+        asked, self._waiting[loaded], left = self._waiting[loaded], {}, _Asked()
+        for question, calls in asked.items():
+            for call, outcome in zip(calls, _outcomes(question.at_once, loaded, calls), strict=True):
+                if outcome is None:
+                    left.setdefault(question, []).append(call)
+                else:
+                    call.reply(outcome)
+        if left:
+            self._threads.submit(self._work, loaded, left, asyncio.get_running_loop())
+        else:
+            self._end(loaded)
+
+    def _work(self, loaded: LoadedVersion, asked: _Asked, loop: asyncio.AbstractEventLoop) -> None:
+        replies = [
+            partial(call.reply, outcome)
+            for question, calls in asked.items()
+            for call, outcome in zip(calls, _outcomes(question.in_thread, loaded, calls), strict=True)
+            if outcome
+        ]
+        loop.call_soon_threadsafe(self._end, loaded, replies)
+
+    def _end(self, loaded: LoadedVersion, replies: Sequence[Callable[[], None]] = ()) -> None:
+        if self._waiting[loaded]:
+            asyncio.get_running_loop().call_soon(self._start, loaded)
+        else:
+            del self._waiting[loaded]
+        for reply in replies:
+            reply()
+
+
+def _outcomes(
+    answer: Callable[[LoadedVersion, list[bytes]], Sequence[Outcome | None]], loaded: LoadedVersion, calls: list[Call]
+) -> Sequence[Outcome | None]:
+    try:
+        return answer(loaded, [call.body for call in calls])
+    except Exception as error:
+        return [error] * len(calls)
