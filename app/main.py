@@ -36,6 +36,7 @@ from app.models.cache import ModelCache
 from app.models.files.routes import router as model_files_router
 from app.models.files.routes import signer_router
 from app.models.files.service import ModelFiles
+from app.models.input_trends import router as input_trends_router
 from app.models.log import PredictionLog
 from app.models.metrics import ModelMetrics
 from app.models.predict import PredictionRoutes
@@ -54,6 +55,7 @@ ROUTERS = (
     preset_router,
     fleets_router,
     models_router,
+    input_trends_router,
     retraining_router,
     model_files_router,
     signer_router,

@@ -23,7 +23,7 @@ Token = Annotated[str, Cookie(alias=SESSION_COOKIE)]
 
 
 def _cookie(request: Request) -> dict[str, Any]:
-    # A proxy ends TLS, so only the browser knows whether it is in use.
+    # A proxy ends TLS, so only the browser knows whether it is in use. It tells in a POST, and not in a GET.
     secure = request.headers.get("origin", "").startswith("https:")
     path = request.scope["root_path"] or "/"
     return {"key": SESSION_COOKIE, "path": path, "secure": secure, "httponly": True, "samesite": "strict"}
@@ -48,6 +48,12 @@ async def sign_in(
     token = await run_sync(sessions.open, secret)
     response.set_cookie(value=token, max_age=int(LIFETIME.total_seconds()), **_cookie(request))
     return caller
+
+
+@router.post("/renewal", status_code=204)
+def stay_signed_in(sessions: Service, request: Request, response: Response, token: Token = "") -> None:
+    if sessions.renew(token):
+        response.set_cookie(value=token, max_age=int(LIFETIME.total_seconds()), **_cookie(request))
 
 
 @router.delete("", status_code=204)

@@ -1,4 +1,4 @@
-"""A browser's sign-in: a token that stands for a key until it signs out, expires, or the key is revoked."""
+"""A browser's sign-in: a token that stands for a key until it signs out, goes unused, or the key is revoked."""
 
 import secrets
 from datetime import timedelta
@@ -32,6 +32,17 @@ class LoginSessions:
         with self._database.reading() as connection:
             found = connection.execute(valid).first()
         return None if found is None else self._keys.holder(bytes.fromhex(token.partition(".")[0]))
+
+    def renew(self, token: str) -> bool:
+        """Give a sign-in its whole lifetime again, at most once a day. Return whether that was due."""
+        own = sessions.c.digest == digest(token.encode())
+        due = sa.select(sessions).where(own, sessions.c.expires.between(now(), now() + LIFETIME - timedelta(days=1)))
+        with self._database.reading() as connection:
+            if connection.execute(due).first() is None:
+                return False
+        with self._database.writing() as connection:
+            connection.execute(sessions.update().where(own).values(expires=now() + LIFETIME))
+        return True
 
     def close(self, token: str) -> None:
         with self._database.writing() as connection:

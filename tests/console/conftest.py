@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.console.plant import Plant
 from tests.harness import Installation, require, running_postgres
 
 QUIET = (
@@ -32,6 +33,7 @@ def browser():
 def _behind_prefix(installation, *options):
     server = installation.serve(*options, workers=1, engine=True, path_prefix="/gauge")
     server.root = re.match(r"http://[^/]+", server.url)[0] + "/gauge"
+    server.plant = Plant(server.client)
     return server
 
 
@@ -60,6 +62,11 @@ def site(request, install):
                 f"/v1/{kind}/{item['name']}", params={"force": True} if kind == "datasets" else {}
             )
             assert gone.is_success or gone.status_code == 404, gone.text
+
+
+@pytest.fixture
+def plant(site):
+    return site.plant
 
 
 @pytest.fixture

@@ -1,8 +1,17 @@
 """The cookie and the console's files, over plain HTTP."""
 
+from contextlib import closing
+from datetime import timedelta
+
 import httpx
 import pytest
+import sqlalchemy as sa
 
+from app.infra.database import now
+from app.keys.service import digest
+from app.keys.tables import sessions
+from app.runtime.startup import open_database
+from app.settings import Settings
 from tests.harness import ADMIN_KEY
 
 OWN_PAGE = {"X-Requested-With": "softgauge"}
@@ -72,3 +81,24 @@ def test_files_come_with_a_policy_and_are_compressed_and_cached(visitor):
     assert plotly.num_bytes_downloaded < len(plotly.content) / 2
     assert visitor.get(plotly.url, headers={"If-None-Match": plotly.headers["etag"]}).status_code == 304
     assert visitor.get("/console/static/%2e%2e/files.py").status_code == 404
+
+
+def test_a_sign_in_that_is_in_use_is_renewed_and_one_that_has_run_out_is_not(server, visitor, tmp_path):
+    def ends_in(days):
+        with database.writing() as connection:
+            own = sessions.c.digest == digest(visitor.cookies["softgauge_session"].encode())
+            before = connection.scalar(sa.select(sessions.c.expires).where(own))
+            connection.execute(sessions.update().where(own).values(expires=now() + timedelta(days)))
+        return round((before - now()) / timedelta(1))
+
+    def renewed_cookie():
+        return visitor.post("/console/session/renewal", headers=OWN_PAGE).headers.get("set-cookie")
+
+    sign_in(visitor)
+    assert renewed_cookie() is None
+    with closing(open_database(Settings(home=tmp_path, database_url=server.database_url))) as database:
+        ends_in(1)
+        assert "Max-Age=2592000" in renewed_cookie()
+        assert ends_in(-1) == 30
+    assert renewed_cookie() is None
+    assert visitor.get("/console/session").json() is None

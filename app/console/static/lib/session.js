@@ -11,8 +11,12 @@ export let caller;
 
 export const can = (scope) => caller?.scope === "admin" || caller?.scope === scope;
 
+/** A screen that is in use is never signed out. If this fails, the next hour's will do. */
+const renew = () => caller && post(`${PATH}/renewal`).catch(() => null);
+
 export async function resume() {
   caller = await get(PATH);
+  renew();
 }
 
 export async function signIn(key) {
@@ -28,5 +32,4 @@ addEventListener("signedout", () => {
   caller = undefined;
   showAgain();
 });
-// Asking who is signed in renews the sign-in, so a screen that stays open is never signed out.
-setInterval(() => caller && get(PATH).catch(() => null), 1000 * RENEW_SECONDS);
+setInterval(renew, 1000 * RENEW_SECONDS);

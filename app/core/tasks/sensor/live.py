@@ -13,6 +13,7 @@ from app.core.screening.newest import newest_sample
 from app.core.tasks.sensor.estimates import Estimates
 from app.core.tasks.sensor.explanation import explain
 from app.core.tasks.sensor.input_quality import InputJudge
+from app.core.tasks.sensor.input_trend import InputTrend, input_trend
 from app.core.tasks.sensor.model import SensorModel
 from app.core.tasks.sensor.scenarios import Rows, associations, scenarios, unseen_labels
 from app.core.tasks.sensor.state import SensorState
@@ -165,6 +166,10 @@ class LiveSensor:
         assert times is not None
         origins = times[len(times) - 1 - explanations.spaced(len(times), points)[::-1]] if len(times) else times
         return self.replayed(origins, level)
+
+    def input_trend(self, column: str, now: int, points: int) -> InputTrend:
+        """Return an input's newest readings, beside what was expected of it."""
+        return input_trend(self._state, column, self._newest_inputs(now)[0] + 1, points)
 
     def health(self, now: int) -> Health:
         """Return the running scores since tuning, and how far each input's recent mean has moved."""

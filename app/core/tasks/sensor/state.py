@@ -154,6 +154,11 @@ class SensorState:
             rows[batch.which] = batch.rows
         return rows
 
+    def replacements(self, start: int, end: int) -> Samples:
+        """Return the samples of [start, end), with what was expected of each that is doubted."""
+        self._walk(number := (end - 1) // self._span)
+        return self._epochs[number].monitor.replacements(self.dataset, start, end)
+
     def replay(self, origins: Ints, known_at: Ints | None = None) -> tuple[Floats, Floats]:
         """Return the value and the spread at each time, from the results that were known then, or at `known_at`."""
         out, known_at = np.empty((2, len(origins))), origins if known_at is None else known_at

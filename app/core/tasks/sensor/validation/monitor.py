@@ -92,6 +92,12 @@ class InputMonitor:
             self._advance(dataset, samples, end)
         return samples
 
+    def replacements(self, dataset: DatasetView, start: int, end: int) -> Samples:
+        """Return what `read` does, but with each doubted sample as it would be if its tag had surely failed."""
+        samples = self.read(dataset, max(start, min(self.start, end)), end)
+        self._repair(samples, FOREVER, "replacement")
+        return samples
+
     def _catch_up(self, dataset: DatasetView, end: int) -> None:
         while self._reached < end:
             stop = min(end, self._reached + self._features.chunk)
