@@ -8,12 +8,21 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
+from app.alerts.channels.routes import router as channels_router
+from app.alerts.channels.service import Channels
+from app.alerts.events import Events
+from app.alerts.routes import events_router
+from app.alerts.routes import router as alerts_router
+from app.alerts.service import Alerts
 from app.audit.routes import router as audit_router
 from app.connectors.routes import router as connectors_router
 from app.connectors.service import Connectors
 from app.connectors.vault import Vault
 from app.console.files import router as console_router
 from app.console.sign_in import router as sign_in_router
+from app.current.metrics import StoredMetrics
+from app.current.routes import router as current_router
+from app.current.service import CurrentAnswers
 from app.datasets.analysis.routes import router as analysis_router
 from app.datasets.live_writes import live_write_routes
 from app.datasets.routes import router as datasets_router
@@ -38,7 +47,6 @@ from app.models.files.routes import signer_router
 from app.models.files.service import ModelFiles
 from app.models.input_trends import router as input_trends_router
 from app.models.log import PredictionLog
-from app.models.metrics import ModelMetrics
 from app.models.predict import PredictionRoutes
 from app.models.routes import router as models_router
 from app.models.service import Models
@@ -60,6 +68,10 @@ ROUTERS = (
     model_files_router,
     signer_router,
     connectors_router,
+    current_router,
+    alerts_router,
+    events_router,
+    channels_router,
     keys_router,
     audit_router,
     health_router,
@@ -71,6 +83,8 @@ REFRESH_SECONDS = 0.25
 REVIEW_SECONDS = 2
 """How often table models catch up with their datasets' ranges and new rows."""
 RELEASE_SECONDS = 10
+METRICS_SECONDS = 10
+"""How old the metrics that a process keeps for an outage of the database may be."""
 
 
 def create_app(settings: Settings, database: Database, stopping: asyncio.Event) -> ASGIApp:
@@ -86,6 +100,12 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
     fleets = Fleets(database, datasets, registry)
     datasets.dependents["fleets"] = fleets.following
     models.on_delete += [cancel_jobs_of, mark_deleted]
+    alerts, channels, current = (
+        Alerts(database, registry),
+        Channels(database, Vault(settings)),
+        CurrentAnswers(database),
+    )
+    stored_metrics = StoredMetrics(current, [connectors, alerts, channels])
     datasets.listeners.append(registry.review)
     predictor = PredictionRoutes(registry, datasets, prediction_log)
     fast_routes = [*predictor.fast_routes, *live_write_routes(datasets)]
@@ -100,6 +120,7 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
             periodic(keys.refresh, REFRESH_SECONDS),
             periodic(registry.refresh, REFRESH_SECONDS),
             periodic(registry.review, REVIEW_SECONDS),
+            periodic(stored_metrics.refresh, METRICS_SECONDS),
             periodic(malloc.trim_heap, RELEASE_SECONDS),
         ):
             yield {STATE_NAME: fast_path}
@@ -118,7 +139,12 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
     api.state.prediction_log = prediction_log
     api.state.retrainer = Retrainer(jobs, models, registry, datasets)
     api.state.connectors = connectors
-    api.state.collectors = [jobs, connectors, ModelMetrics(registry)]
+    api.state.alerts = alerts
+    api.state.events = Events(database)
+    api.state.channels = channels
+    api.state.current = current
+    api.state.collectors = [jobs]
+    api.state.stored_metrics = stored_metrics
     api.state.stopping = stopping
     middleware = RequestMiddleware(api, keys, sessions, settings)
     if not settings.cors_origins:

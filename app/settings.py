@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     # 0 keeps them for ever.
     keep_predictions_days: float = Field(default=1830, ge=0, le=36_600)
     keep_audit_days: float = Field(default=3660, ge=0, le=36_600)
+    keep_events_days: float = Field(default=3660, ge=0, le=36_600)
     keep_trials_days: float = Field(default=90, ge=0, le=36_600)
 
     @field_validator("cors_origins", mode="before")

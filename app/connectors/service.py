@@ -124,12 +124,11 @@ class Connectors:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """Yield the metrics of the enabled connectors."""
         families = [GaugeMetricFamily(f"softgauge_connector_{k}", v, labels=["connector"]) for k, v in _METRICS.items()]
-        with suppress(sa.exc.OperationalError):
-            for each in (_shown(row) for row in self._rows(_ALL) if row.settings["enabled"]):
-                faulty = sum(bool(state.error) for state in (*each.tags.values(), *each.outputs.values()))
-                numbers = each.state == "connected", faulty, each.waiting, each.dropped
-                for family, number in zip(families, numbers, strict=True):
-                    family.add_metric([each.name], number)
+        for each in (_shown(row) for row in self._rows(_ALL) if row.settings["enabled"]):
+            faulty = sum(bool(state.error) for state in (*each.tags.values(), *each.outputs.values()))
+            numbers = each.state == "connected", faulty, each.waiting, each.dropped
+            for family, number in zip(families, numbers, strict=True):
+                family.add_metric([each.name], number)
         yield from families
 
     def _rows(self, query: sa.Select[Any]) -> list[sa.Row[Any]]:

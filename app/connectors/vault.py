@@ -1,4 +1,4 @@
-"""Encrypt passwords and private keys, with a key that is not in the database."""
+"""Encrypt passwords, private keys and the URLs of channels, with a key that is not in the database."""
 
 import os
 import secrets
@@ -35,6 +35,12 @@ class Vault:
                 "Its password or private key was encrypted with another secret key than this host has. Set "
                 "SOFTGAUGE_SECRET_KEY to that key, or send the `password` and `private_key` again.",
             ) from None
+
+    def can_open(self, sealed: bytes) -> bool:
+        try:
+            return self.open(sealed) is not None
+        except Conflict:
+            return False
 
     def _make_key(self) -> None:
         with FileLock(f"{self._file}.lock"):

@@ -1,1 +1,1 @@
-"""What runs with nobody asking: connectors, the evaluation of the models that they write, and maintenance."""
+"""What runs with nobody asking: connectors, the evaluation of models and their alerts, delivery, and maintenance."""

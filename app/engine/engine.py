@@ -1,58 +1,76 @@
-"""The active engine's work: run each connector, and evaluate the models that they write."""
+"""The active engine's work: run each connector, evaluate the live models, and deliver the events of their alerts."""
 
 import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 
 import sqlalchemy as sa
 
+from app.alerts.channels.courier import Courier
+from app.alerts.service import Alerts
 from app.connectors.schemas import ConnectorStatus
 from app.connectors.service import Connectors
 from app.core import tasks
+from app.current.stored import AnswerWriter
 from app.datasets.service import Datasets
-from app.engine.evaluator import Answer, Evaluator
+from app.engine.evaluation import Answer
+from app.engine.evaluator import Evaluator
 from app.engine.feed import SensorNeeds
 from app.engine.lease import Lease, NotHolder
 from app.engine.link import Link
+from app.engine.lookout import Lookout
+from app.engine.publisher import Publisher
+from app.infra.database import Database
 from app.infra.periodic import periodic
 from app.models.cache import ModelCache
-from app.models.loaded import LoadedVersion
 from app.models.log import PredictionLog
 
 log = logging.getLogger(__name__)
 
 LOOK_SECONDS, REPORT_SECONDS, EVALUATE_SECONDS = 0.25, 1, 0.03
+VOUCH_SECONDS = 2
 BEHIND_SECONDS = 3
 """A model is not evaluated while samples for its dataset have waited this long, since its answer would be old."""
-EXPIRY_SECONDS = {tasks.SENSOR: 10, tasks.FORECAST: 60}
+EXPIRY_SECONDS = {tasks.SENSOR: 10, tasks.FORECAST: 60, tasks.TABLE: 60}
 """How long an answer stands unless it is evaluated again. Each task has a thread, so no forecast holds up a sensor."""
 _PASSING = (sa.exc.OperationalError, sa.exc.TimeoutError, NotHolder)
 
 
 class Engine:
-    """Follows the connectors in the database while it holds the lease."""
+    """Follows the connectors and the models in the database while it holds the lease."""
 
     def __init__(
-        self, lease: Lease, connectors: Connectors, datasets: Datasets, models: ModelCache, log: PredictionLog
+        self,
+        database: Database,
+        lease: Lease,
+        connectors: Connectors,
+        datasets: Datasets,
+        models: ModelCache,
+        courier: Courier,
     ) -> None:
         self._lease, self._connectors, self._datasets, self._models = lease, connectors, datasets, models
         self._links: dict[tuple[str, int], Link] = {}
         """By the connector's id and revision. It is replaced, never changed, as the evaluators' threads read it."""
         self._seen: set[tuple[str, int]] = set()
+        self._courier, self._answers, alerts = courier, AnswerWriter(database), Alerts(database, models)
+        self._lookout = Lookout(database, models, alerts)
+        publisher = Publisher(lease, self._answers, PredictionLog(database), courier.wake)
         self._evaluators = {
-            task: Evaluator(lease, log, partial(self._due, task), seconds) for task, seconds in EXPIRY_SECONDS.items()
+            task: Evaluator(task, seconds, lease, self._lookout, alerts, publisher, self._behind)
+            for task, seconds in EXPIRY_SECONDS.items()
         }
 
     async def run(self, stopping: asyncio.Event) -> None:
         with ExitStack() as threads:
+            threads.enter_context(periodic(self._courier.dispatch, EVALUATE_SECONDS))
+            threads.enter_context(periodic(self._lookout.look_at_datasets, EVALUATE_SECONDS))
             for evaluator in self._evaluators.values():
                 threads.enter_context(periodic(evaluator.evaluate, EVALUATE_SECONDS))
             async with asyncio.TaskGroup() as group:
-                work = [group.create_task(self._follow()), group.create_task(self._report())]
+                work = [group.create_task(each()) for each in (self._follow, self._watch, self._report, self._vouch)]
                 await stopping.wait()
                 for task in work:
                     task.cancel()
@@ -62,14 +80,42 @@ class Engine:
         while True:
             with suppress(*_PASSING):
                 wanted = set((await asyncio.to_thread(self._connectors.revisions)).items())
-                if wanted:  # A standby loads the models too, to be ready.
-                    await asyncio.to_thread(self._models.refresh)
                 wanted = wanted if self._lease.ours else set()
                 await self._stop(self._seen - wanted)
                 for key in wanted - self._seen:
                     await self._start(key)
                 self._tell_needs()
             await asyncio.sleep(LOOK_SECONDS)
+
+    async def _watch(self) -> None:
+        """Follow the models and their alerts. A standby loads the models too, to be ready."""
+        while True:
+            with suppress(*_PASSING):
+                written = {name for link in self._links.values() for name in link.settings.write}
+                await asyncio.to_thread(self._lookout.look_at_models, written)
+            await asyncio.sleep(LOOK_SECONDS)
+
+    async def _vouch(self) -> None:
+        """Tell readers every few seconds that the stored answers still hold, and at once which of them do not."""
+
+        def report(late: set[str]) -> None:
+            with self._lease.fenced() as transaction:
+                self._answers.report(transaction, late)
+
+        inherited, since, reported, due = set[str](), float("-inf"), set[str](), 0.0
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            with suppress(*_PASSING):
+                if not self._lease.fresh_since(now := time.monotonic()):
+                    continue
+                if not self._lease.fresh_since(since):  # They are another engine's, or from before an outage.
+                    inherited, since, due = await asyncio.to_thread(self._answers.model_ids), now, now
+                evaluators = self._evaluators.values()
+                inherited = {model for model in inherited if not any(each.has_answered(model) for each in evaluators)}
+                late = inherited.union(*(each.late() for each in evaluators))
+                if late != reported or now >= due:
+                    await asyncio.to_thread(report, late)
+                    reported, due = late, now + VOUCH_SECONDS
 
     async def _start(self, key: tuple[str, int]) -> None:
         stored = await asyncio.to_thread(self._connectors.stored, key[0])
@@ -121,19 +167,14 @@ class Engine:
             if dataset := link.settings.dataset:
                 link.feed.needs = SensorNeeds(periods[dataset], frozenset(targets[dataset]))
 
-    def _due(self, task: object) -> Iterator[LoadedVersion]:
-        """Yield the models of one task that something wants evaluated. So far, only connectors do."""
+    def _behind(self) -> set[str | None]:
         links, now = self._links.values(), time.monotonic()
-        behind = {link.settings.dataset for link in links if now - (link.backlog.since or now) > BEHIND_SECONDS}
-        for name in dict.fromkeys(name for link in links for name in link.settings.write):
-            loaded = self._models.get_cached(name, None)
-            if loaded and loaded.task is task and loaded.dataset not in behind and self._lease.fresh_since(now):
-                yield loaded
+        return {link.settings.dataset for link in links if now - (link.backlog.since or now) > BEHIND_SECONDS}
 
     def _answer(self, name: str) -> Answer:
         loaded = self._models.get_cached(name, None)
         if loaded is None:
             return Answer(problem="there is no such model")
-        if loaded.task not in self._evaluators:
+        if loaded.task is tasks.TABLE:
             return Answer(problem=f"it is a {loaded.task.noun}, which has no present value")
-        return self._evaluators[loaded.task].answer(name)
+        return self._evaluators[loaded.task].answer(loaded.id)

@@ -12,6 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.current.tables import engine_reports
 from app.engine.tables import engine_lease
 from app.infra.database import Database
 
@@ -85,4 +86,5 @@ class Lease:
 def release(database: Database, name: str) -> None:
     """Free the lease of an engine that has ended, so that another need not wait."""
     with database.writing() as transaction:
-        transaction.execute(engine_lease.delete().filter_by(holder=name))
+        if transaction.execute(engine_lease.delete().filter_by(holder=name)).rowcount:
+            transaction.execute(engine_reports.delete())  # Nobody keeps the stored answers up any more.

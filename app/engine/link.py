@@ -11,7 +11,7 @@ from app.connectors.schemas import ConnectorSettings, ConnectorStatus, Credentia
 from app.core.data.frame import SECOND
 from app.datasets.service import Datasets
 from app.engine.backlog import Backlog
-from app.engine.evaluator import Answer
+from app.engine.evaluation import Answer
 from app.engine.feed import CLOCK_TOLERANCE, Feed, moment
 from app.engine.lease import Lease
 from app.engine.write_back import WriteBack

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from app.connectors.interface import PlantWrite, Session
 from app.connectors.schemas import QUALITIES, AddressState, Outputs
 from app.core.data.frame import BAD, GOOD
-from app.engine.evaluator import Answer
+from app.engine.evaluation import Answer
 from app.engine.feed import moment
 from app.engine.lease import Lease
 

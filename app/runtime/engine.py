@@ -55,6 +55,8 @@ def _run(settings: Settings, family: str) -> None:
 
 def _work(settings: Settings, database: Database, lease: Lease, name: str) -> None:
     with malloc.gc_frozen():
+        from app.alerts.channels.courier import Courier
+        from app.alerts.channels.service import Channels
         from app.connectors.service import Connectors
         from app.connectors.vault import Vault
         from app.core.compiled import threads
@@ -62,7 +64,6 @@ def _work(settings: Settings, database: Database, lease: Lease, name: str) -> No
         from app.engine.engine import Engine
         from app.engine.maintenance import maintain
         from app.models.cache import ModelCache
-        from app.models.log import PredictionLog
         from app.models.service import Models
         from app.runtime.kernels import compiling, ensure_compiled
 
@@ -81,6 +82,7 @@ def _work(settings: Settings, database: Database, lease: Lease, name: str) -> No
 
     with closing(Datasets(database, settings.cache_mb << 20)) as datasets, periodic(malloc.trim_heap, 60):
         models = ModelCache(Models(database), datasets)
+        courier = Courier(database, Channels(database, Vault(settings)), lambda: lease.valid)
         maintain(settings, database, datasets, models, name)
         connectors = Connectors(database, datasets, Vault(settings))
-        asyncio.run(run(Engine(lease, connectors, datasets, models, PredictionLog(database))))
+        asyncio.run(run(Engine(database, lease, connectors, datasets, models, courier)))

@@ -46,4 +46,5 @@ async def check_ready(request: Request) -> ServiceHealth:
 @router.get("/metrics", dependencies=[READ], response_class=PlainTextResponse)
 def get_metrics(request: Request) -> Response:
     """Requests, errors, jobs and models, in Prometheus's text format."""
-    return Response(exposition(request.app.state.collectors), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    state = request.app.state
+    return Response(exposition(state.collectors) + state.stored_metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -13,7 +13,7 @@ import polars as pl
 import schemathesis
 
 from tests.callers.plant import HOUR, log
-from tests.harness import ADMIN_KEY
+from tests.harness import ADMIN_KEY, eventually
 from tests.service.calls import tune
 
 TASKS = ("table", "sensor", "forecast")
@@ -25,6 +25,15 @@ COLUMNS = ("flow", "oxygen", "TN", "time")
 def connector(name, url=None):
     """No made-up URL may ever be called, so every connector gets that of the test's own server."""
     return {"name": name, "kind": "opcua", "url": url or os.environ["PLANT_URL"], "security": "none"}
+
+
+def channel(name, base_url):
+    """No made-up URL may ever be called, so every channel leads back to the service under test."""
+    return {"name": name, "url": f"{str(base_url).rstrip('/')}/health/live"}
+
+
+def alert(name):
+    return {"name": name, "model": "intact", "when": "limit"}
 
 
 def make_targets(client, plant_url):
@@ -44,6 +53,10 @@ def make_targets(client, plant_url):
         tune(client, name, target="TN")
     for name in ("intact", "spare"):
         client.post("/v1/connectors", json=connector(name, plant_url)).raise_for_status()
+        client.post("/v1/channels", json=channel(name, client.base_url)).raise_for_status()
+        client.post("/v1/alerts", json=alert(name)).raise_for_status()
+    client.patch("/v1/models/intact", json={"limit": 0}).raise_for_status()
+    eventually(lambda: client.get("/v1/events").json()["items"])
     tune(client, "forecast", target="users", task={"kind": "forecast", "steps": 3})
 
 
@@ -73,6 +86,11 @@ def make_valid(case, api):
             real["job_id"] = api.post("/v1/jobs", json=job).json()["id"]
         case "revoke_key":
             real["key_id"] = api.post("/v1/keys", json={}).json()["id"]
+        case "get_event" | "acknowledge_event":
+            real["event_id"], case.body = (
+                api.get("/v1/events").json()["items"][0]["id"],
+                {} if case.operation.body else case.body,
+            )
         case "import_version":
             case.body = api.get("/v1/models/intact/versions/1/file").content
         case "create_dataset" | "preview_dataset" | "write_rows" | "predict":
@@ -84,6 +102,10 @@ def make_valid(case, api):
                 "count_sessions": {"name": "counted"} | SESSIONS,
                 "write_samples": {"samples": []},
                 "create_connector": connector("made"),
+                "create_channel": channel("made", api.base_url),
+                "change_channel": {"url": channel("intact", api.base_url)["url"]},
+                "create_alert": alert("made"),
+                "silence_alert": {"seconds": 60},
             }
             case.body = bodies.get(operation, {})
     case.path_parameters = {key: real[key] for key in case.path_parameters or {}}
@@ -118,6 +140,10 @@ def before_call(context, case, kwargs):
         real = {"dataset": name, "target": "users" if name == "forecast" else "TN"} | SESSIONS
         if case.path.startswith("/v1/connectors"):
             real["url"] = os.environ["PLANT_URL"]
+        if case.path.startswith("/v1/channels"):
+            real["url"] = channel(name, case.operation.base_url)["url"]
+        if case.path.startswith("/v1/alerts"):
+            real["model"] = name
         case.body |= {key: real[key] for key in real.keys() & case.body.keys()}
 
 

@@ -59,7 +59,9 @@ def plant_url(tmp_path):
 def test_no_answer_is_a_500_or_departs_from_the_schema(installation, plant_url, tmp_path):
     """FUZZ="--max-examples 150 --phases examples,coverage,fuzzing" makes a longer run."""
     server, worker = installation.serve(), installation.start("worker", "--workers", "1")
+    engine = installation.start("engine")
     make_targets(server.client, plant_url)
+    engine.stop()  # It has raised an event.
     worker.stop()  # The jobs that are submitted from here on would only take time.
     options = ["--checks", CHECKS, "--seed", "0", "--generation-database", "none", "--no-shrink", "--no-color"]
     options += ["--header", f"X-API-Key: {ADMIN_KEY}", "--generation-with-security-parameters", "false"]

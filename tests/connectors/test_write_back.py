@@ -8,7 +8,7 @@ import pytest
 
 from app.connectors.schemas import Outputs
 from app.engine import write_back
-from app.engine.evaluator import Answer
+from app.engine.evaluation import Answer
 from app.engine.write_back import WriteBack
 
 GOOD, UNCERTAIN, BAD = Answer(192, {"value": 1.0}), Answer(64, {"value": 2.0}), Answer()

@@ -8,6 +8,7 @@ import pytest
 
 from app.demo import sessions
 from tests.core.cases import causes
+from tests.harness import eventually
 from tests.service.calls import tune, upload
 
 LOG = """id,login,logout,region
@@ -140,7 +141,7 @@ def test_a_forecast_follows_a_growing_log(client):
     assert running["rows"] >= 15
     assert running["rmse"] < 0.6 * np.std(column(client, name))
     assert client.get(f"/v1/models/{name}/history", params={"rows": 5}).json()["rows"][0]["source"] == "replay"
-    assert f'softgauge_model_value{{model="{name}"}}' in client.get("/metrics").text
+    eventually(lambda: f'softgauge_model_value{{model="{name}"}}' in client.get("/metrics").text, pause=0.2)
     profiles = client.get(f"/v1/datasets/{name}/profiles", params={"column": "users"}).json()
     assert np.argmax(profiles["daily"]["means"]) in (18, 19, 20)
     assert profiles["autocorrelation"][24] > 0.7

@@ -210,15 +210,19 @@ def test_a_renamed_tag_in_a_new_unit_predicts_the_same(plant, client):
 def test_metrics_hold_the_present_answer_and_the_health(plant, client):
     plant.write(plant.data[CUT : CUT + 101])
     plant.configure(limit=10)
-    samples = (
-        sample for family in text_string_to_metric_families(client.get("/metrics").text) for sample in family.samples
-    )
-    found = {s.name.removeprefix("softgauge_model_"): s.value for s in samples if s.labels.get("model") == plant.name}
-    current, health = plant.current(), plant.get("health").json()
+    health = plant.get("health").json()
+
+    def gauges():
+        samples = (s for family in text_string_to_metric_families(client.get("/metrics").text) for s in family.samples)
+        own = {s.name.removeprefix("softgauge_model_"): s.value for s in samples if s.labels.get("model") == plant.name}
+        return own.get("limit") == 10 and own.get("running_rmse") == health["running"]["rmse"] and own
+
+    found = eventually(gauges, seconds=120, pause=0.2)
+    current = plant.current()
     assert [found[name] for name in ("value", "lower", "upper", "exceedance")] == [
         current[name] for name in ("value", "lower", "upper", "exceedance")
     ]
-    assert (found["quality"], found["running_rmse"]) == (192, health["running"]["rmse"])
+    assert found["quality"] == 192
     assert (health["running"]["rows"], health["drifted"]) == (9, False)
 
 

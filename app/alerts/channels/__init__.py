@@ -1,0 +1,1 @@
+"""Where events are sent, and how they get there."""
