@@ -25,7 +25,7 @@ function noAnswer(error) {
   throw isAbandoned(error) ? error : refusal({ code: "no_answer" });
 }
 
-async function call(method, path, { query, body, signal, tag }) {
+async function call(method, path, { query, body, signal, tag, raw }) {
   const asked = Date.now();
   const response = await fetch(address(path, query), {
     method,
@@ -39,6 +39,7 @@ async function call(method, path, { query, body, signal, tag }) {
     if (code === "missing_key") dispatchEvent(new Event("signedout"));
     throw refusal({ code, detail, status: response.status });
   }
+  if (raw) return response;
   // The header is up to two seconds old, so only a prompt answer with a clear difference counts.
   const difference = Date.now() - Date.parse(response.headers.get("Date"));
   if (Date.now() - asked < 1000) clockError = Math.abs(difference) > 5000 ? difference : 0;
@@ -49,6 +50,10 @@ async function call(method, path, { query, body, signal, tag }) {
 
 export const get = (path, query) =>
   call("GET", path, { query, signal: AbortSignal.any([visit(), AbortSignal.timeout(1000 * READ_SECONDS)]) });
+
+/** The response itself, for a file. */
+export const getFile = (path, query) => call("GET", path, { query, signal: visit(), raw: true });
+
 export const post = (path, body, query) => call("POST", path, { query, body });
 export const put = (path, body) => call("PUT", path, { body });
 export const remove = (path, query) => call("DELETE", path, { query });
@@ -59,7 +64,7 @@ export const patch = (path, body, tag) => call("PATCH", path, { body, tag });
 /** The items of every page of a list. */
 export async function all(path, query) {
   const items = [];
-  for (let offset = 0; offset != null; ) {
+  for (let offset = 0; offset != null;) {
     const page = await get(path, { ...query, offset, limit: 1000 });
     items.push(...page.items);
     offset = page.next;

@@ -30,6 +30,11 @@ const REFUSALS = {
   unknown_version: ["This model has no such version.", "/", "See the models"],
   dataset_gone: ["… Upload it again under the same name.", "/upload", "Upload a file"],
   dataset_changed: "… Add that column again, or tune a new version.",
+  bad_alert: "The chance that clears an alert must not be above the one that raises it.",
+  unknown_permit: "… Add it first, or choose another.",
+  bad_channel: "This address cannot be used. Check that all of it is there.",
+  unknown_alert: ["This alert does not exist, or has been deleted.", "/alerts/alerts", "See the alerts"],
+  unknown_channel: ["That channel has been deleted meanwhile.", AGAIN, "Show what there is"],
   no_estimate_then: "The sensor has no estimate for that time. Choose a later one.",
 };
 
