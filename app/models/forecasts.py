@@ -80,9 +80,17 @@ def _question(query: bytes) -> StandingQuestion:
 
 
 def answer_forecast(loaded: LoadedVersion, options: ForecastOptions, live: LiveForecast, view: Snapshot) -> Body:
-    now = clock()
+    return answer_at(loaded, options, *as_of(options, live, view, clock()))
+
+
+def as_of(options: ForecastOptions, live: LiveForecast, view: Snapshot, now: int) -> tuple[LiveForecast, int]:
+    """Return the forecast and the time to answer from: the present, or else the `origin` that is asked for."""
     if options.origin is not None and (then := view.microseconds(options.origin)) < now:
-        live, now = live.in_hindsight(), then
+        return live.in_hindsight(), then
+    return live, now
+
+
+def answer_at(loaded: LoadedVersion, options: ForecastOptions, live: LiveForecast, now: int) -> Body:
     asked = now, options.steps, options.level, loaded.settings.limits(options)
     figures = {"peak": live.peak(*asked)} if options.peak else {}
     if options.total:

@@ -71,6 +71,11 @@ class LiveForecast:
         self._past.sync(self._state.dataset)
         return self._past
 
+    def bounds(self, now: int) -> tuple[Floats | float, float]:
+        """Return the least value that each step can have, and the greatest."""
+        steps = self._ahead(now, None)[0].steps
+        return steps.floor, steps.ceiling
+
     def moved(self, now: int, shift: Floats, findings: list[Finding]) -> "LiveForecast":
         """Return a twin for one answer, whose forecast is higher by `shift` (all steps,) and has more findings."""
         cached, twin = self._ahead(now, None)[0], copy(self)
