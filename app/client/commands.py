@@ -1,4 +1,4 @@
-"""`softgauge upload`, `tune` and `predict`. Each imports its libraries when it runs, to keep `--help` quick."""
+"""`softgauge upload`, `tune`, `fleet` and `predict`. Each imports its libraries when run, to keep `--help` quick."""
 
 import csv
 import io
@@ -25,6 +25,16 @@ Extra = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any other option of the request; may be repeated."),
 ]
+Features = Annotated[
+    list[str] | None, typer.Option("--feature", help="A column to predict from; may be repeated. Default: all.")
+]
+Kind = Annotated[
+    Literal["table", "sensor", "forecast"] | None,
+    typer.Option(help="Default: sensor where the dataset has times, else table."),
+]
+Steps = Annotated[int | None, typer.Option(help="Makes it a forecast, of this many periods ahead.")]
+Method = Annotated[str | None, typer.Option(help="Such as gpr or svr. Default: all of them race.")]
+Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="The most time to spend on a model.")]
 
 
 @commands.command()
@@ -67,15 +77,11 @@ def tune(
     dataset: Annotated[str, typer.Argument(help="As `upload` named it.")],
     target: Annotated[str, typer.Argument(help="The column to predict.")],
     model: Annotated[str | None, typer.Option(help="The model's name. Default: DATASET-TARGET.")] = None,
-    features: Annotated[
-        list[str] | None, typer.Option("--feature", help="A column to predict from; may be repeated. Default: all.")
-    ] = None,
-    task: Annotated[
-        Literal["table", "sensor", "forecast"] | None,
-        typer.Option(help="Default: sensor where the dataset has times, else table."),
-    ] = None,
-    method: Annotated[str | None, typer.Option(help="Such as gpr or svr. Default: all of them race.")] = None,
-    budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="The most time to spend.")] = None,
+    features: Features = None,
+    task: Kind = None,
+    steps: Steps = None,
+    method: Method = None,
+    budget: Budget = None,
     extra: Extra = None,
     url: Url = LOCAL,
     key: Key = None,
@@ -85,10 +91,8 @@ def tune(
     from app.client.display import follow, plain_console, printable, score_table
 
     model = model or _name_from(f"{dataset}-{target}")
-    fields = {"features": features, "task": task and {"kind": task}, "method": method, "budget_seconds": budget}
-    request: dict[str, Any] = {"model": model, "dataset": dataset, "target": target}
-    request |= {name: value for name, value in fields.items() if value is not None}
-    request |= {name: _json_or_text(value) for name, value in _pairs(extra).items()}
+    request = {"model": model, "dataset": dataset, "target": target}
+    request |= _settings(features, task, steps, method, budget, extra)
     with connected(url, key) as client:
         job = call(client, "POST", "/jobs", content=json.dumps(request)).json()
         try:
@@ -104,6 +108,48 @@ def tune(
     )
     outcome = "is live" if job["promoted"] else "is saved, but is not live"
     print(*notes, f"Version {job['version']} of '{job['model']}' {outcome}.", sep="\n")
+
+
+@commands.command()
+def fleet(
+    dataset: Annotated[str, typer.Argument(help="As `upload` named it.")],
+    targets: Annotated[list[str], typer.Argument(help="Columns, or patterns in quotes, such as 'site-*'.")],
+    name: Annotated[str | None, typer.Option(help="The fleet's name. Default: the dataset's.")] = None,
+    features: Features = None,
+    task: Kind = None,
+    steps: Steps = None,
+    method: Method = None,
+    budget: Budget = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", dir_okay=False, help="Also save the members' answers, as CSV.")
+    ] = None,
+    extra: Extra = None,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """Tune a model for each of many columns, and show how they did. Ctrl-C cancels those that are not done."""
+    from app.client.connection import call, connected
+    from app.client.display import follow_fleet, member_table, plain_console, printable
+
+    request = {"name": name or dataset, "dataset": dataset, "targets": targets}
+    request |= _settings(features, task, steps, method, budget, extra)
+    with connected(url, key) as client:
+        found = call(client, "POST", "/fleets", content=json.dumps(request)).json()
+        try:
+            found = follow_fleet(found, lambda path: call(client, "GET", path).json(), plain_console(stderr=True))
+        except KeyboardInterrupt:
+            found = call(client, "POST", f"/fleets/{found['name']}/cancel").json()
+        if found["counts"]["succeeded"]:
+            plain_console().print(member_table(found))
+        failures = [f"{one['target']} failed: {one['error']}" for one in found["members"] if one["status"] == "failed"]
+        totals = [f"{total} is the total of {len(parts):,} members." for total, parts in found["totals"].items()]
+        summary = "The fleet '{name}' has tuned {counts[succeeded]:,} of its {counts[total]:,} members.".format(**found)
+        print(*map(printable, [*failures, *found["notes"], *totals]), summary, sep="\n")
+        if found["status"] != "succeeded":
+            sys.exit(printable(found["error"] or "The rest were cancelled."))
+        if output:
+            path = f"/fleets/{found['name']}/{'forecast' if found['task'] == 'forecast' else 'current'}"
+            output.write_bytes(call(client, "GET", path, params={"format": "csv"}).content)
 
 
 @commands.command()
@@ -130,6 +176,21 @@ def predict(
     qualities = Counter(row["quality"] for row in csv.DictReader(io.StringIO(answer.text, newline="")))
     counts = ", ".join(f"{qualities[quality]:,} {quality}" for quality in ("good", "uncertain", "bad"))
     print(f"Predicted {qualities.total():,} rows: {counts}.", file=sys.stderr)
+
+
+def _settings(
+    features: list[str] | None,
+    task: str | None,
+    steps: int | None,
+    method: str | None,
+    budget: float | None,
+    extra: list[str] | None,
+) -> dict[str, Any]:
+    """Return the fields of a job that the options give."""
+    own = task and {"kind": task} if steps is None else {"kind": task or "forecast", "steps": steps}
+    fields = {"features": features, "task": own, "method": method, "budget_seconds": budget}
+    given = {name: value for name, value in fields.items() if value is not None}
+    return given | {name: _json_or_text(value) for name, value in _pairs(extra).items()}
 
 
 def _name_from(text: str) -> str:

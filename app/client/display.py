@@ -29,6 +29,32 @@ def follow(job: Any, fetch: Callable[[str], Any], console: Console) -> Any:
     return job
 
 
+def follow_fleet(fleet: Any, fetch: Callable[[str], Any], console: Console) -> Any:
+    """Show a progress bar, and return the finished fleet. `fetch` gets the JSON at a path under /v1."""
+    path = f"/fleets/{fleet['name']}"
+    console.print(f"Tuning the {fleet['counts']['total']:,} members of '{fleet['name']}'.")
+    with Progress(console=console) as progress:
+        bar = progress.add_task("Waiting for a worker", total=1)
+        while not fleet["finished"]:
+            fleet = fetch(f"{path}?wait=0.5&members=false")
+            counts = fleet["counts"]
+            ended = f"{counts['succeeded']:,} of {counts['total']:,} tuned, {counts['failed']:,} failed"
+            progress.update(bar, completed=fleet["progress"], description=ended)
+    return fetch(path)
+
+
+def member_table(fleet: Any, most: int = 20) -> Table:
+    """Return a table of a fleet's members that have a version, those with the worst verdicts first."""
+    order = ["worse", "unproven", "better"]
+    tuned = sorted((one for one in fleet["members"] if one["verdict"]), key=lambda one: order.index(one["verdict"]))
+    table = Table("target", "model", "RMSE", "against baselines", "live", title="Scores on rows that tuning never saw")
+    for one in tuned[:most]:
+        live = "yes" if one["promoted"] else "no"
+        table.add_row(printable(one["target"]), one["model"], _number(one["rmse"], ".4g"), one["verdict"], live)
+    table.caption = f"and {len(tuned) - most:,} more" if len(tuned) > most else None
+    return table
+
+
 def score_table(version: Any) -> Table:
     """Return a table of a version's scores and those of its baselines."""
     table = Table("", "RMSE", "MAE", "R²", "in the 90% interval", title="Scores on rows that tuning never saw")

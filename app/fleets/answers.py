@@ -3,22 +3,25 @@
 import io
 import logging
 from collections.abc import Callable, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 import orjson
 import polars as pl
 import sqlalchemy as sa
 
 from app.core import tasks
+from app.core.tasks.forecast.live import LiveForecast
 from app.datasets.snapshot.snapshot import Snapshot
 from app.errors import ApiError, Conflict, Invalid, TooLarge
 from app.files import write_csv
 from app.fleets.members import matching
+from app.fleets.reconciling import OwnForecast, Reconciliation
 from app.fleets.schemas import FleetCurrentOptions, FleetForecastOptions
 from app.fleets.service import Fleets
 from app.models.answers import CSV, Body, as_body, as_json, as_rows
 from app.models.cache import ModelCache
-from app.models.forecasts import answer_forecast
+from app.models.forecasts import answer_at, as_of
 from app.models.loaded import LoadedVersion, clock
 from app.models.options import require_json
 from app.models.together import prepare_together
@@ -48,9 +51,27 @@ class FleetAnswers:
                 "too_many_rows",
                 f"One answer holds at most {MAX_NUMBERS:,} steps and quantiles. Ask for fewer, or narrow `target`.",
             )
+        now, totals = clock(), fleet.totals if options.reconcile else {}
+        # Any sum may move any other, through the members that they share.
+        related = {
+            target: versions[target]
+            for total, parts in totals.items()
+            for target in (total, *parts)
+            if target in versions
+        }
+        if related.keys().isdisjoint(wanted):
+            related = {}
         if options.origin is None:
-            prepare_together(wanted.values(), clock())
-        return _joined(name, wanted, errors, options, lambda _, loaded, *seen: answer_forecast(loaded, options, *seen))
+            prepare_together([*wanted.values(), *related.values()], now)
+        reconciliation = _reconciliation(related, totals, options, now)
+
+        def ask(target: str, loaded: LoadedVersion, live: LiveForecast, view: Snapshot) -> Body:
+            live, then = as_of(options, live, view, now)
+            return answer_at(
+                loaded, options, reconciliation.applied(target, live, then) if reconciliation else live, then
+            )
+
+        return _joined(name, wanted, errors, options, ask)
 
     def current(self, name: str, options: FleetCurrentOptions) -> Body:
         if options.explain or options.since is not None:
@@ -91,6 +112,18 @@ def _require_json(options: Options) -> None:
             "needs_json",
             f"`quantiles`, and `peak` with `total`, do not fit that format. Leave out format={options.format}.",
         )
+
+
+def _reconciliation(
+    versions: Mapping[str, LoadedVersion], totals: Mapping[str, list[str]], options: FleetForecastOptions, now: int
+) -> Reconciliation | None:
+    own, seen = {}, None
+    for target, loaded in versions.items():
+        # One that cannot answer says why when it is asked.
+        with suppress(Exception), loaded.attached() as (live, view):
+            live, then = as_of(options, cast(LiveForecast, live), view, now)
+            own[target], seen = OwnForecast.of(live, then), (view, then)
+    return seen and Reconciliation.of(own, totals, *seen)
 
 
 def _chosen(versions: dict[str, LoadedVersion], errors: dict[str, str], options: Options) -> dict[str, LoadedVersion]:

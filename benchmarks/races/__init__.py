@@ -3,6 +3,7 @@
 from benchmarks.races import (
     connectors,
     feeds,
+    fleets,
     forecasts,
     loops,
     methods,
@@ -38,6 +39,8 @@ _DEFAULT = {
     "sessions": forecasts.sessions,
     "forecast": forecasts.forecast,
     "pretrained": forecasts.pretrained,
+    "fleet": fleets.forecasts,
+    "sensor-fleet": fleets.sensors,
     "opcua": connectors.opcua,
     "mqtt": connectors.mqtt,
     "takeover": connectors.takeover,
@@ -51,6 +54,7 @@ _TENFOLD = {
     "tenfold-restart": tenfold.restarts,
     "tenfold-sensor": tenfold.sensor,
     "tenfold-forecast": tenfold.forecast,
+    "tenfold-fleet": fleets.tenfold,
 }
 RACES = _DEFAULT | _TENFOLD
 GROUPS = {"default": list(_DEFAULT), "tenfold": list(_TENFOLD)}

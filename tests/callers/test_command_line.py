@@ -3,13 +3,14 @@ import signal
 import socket
 
 import httpx
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
 from app.client.connection import saved_key
 from tests.harness import ADMIN_KEY, SOFTGAUGE, Process
-from tests.service.calls import table, truth, upload
+from tests.service.calls import sites, table, truth, upload
 
 
 @pytest.fixture
@@ -39,6 +40,16 @@ def test_upload_tune_predict(softgauge, tmp_path):
     assert predicted.stderr == "Predicted 2 rows: 1 good, 0 uncertain, 1 bad.\n"
     softgauge("predict", "by-cli", "new.csv", "--limit", "0", "-o", "out.csv")
     assert (tmp_path / "out.csv").read_bytes() == predicted.stdout_bytes
+
+
+def test_a_fleet_shows_its_progress_and_names_the_members_that_fail(softgauge, client):
+    name = upload(client, sites(2).with_columns(pl.lit(0).alias("site-shut")))
+    tuned = softgauge("fleet", name, "site-*", "--steps", "3", "--budget", "2", "-o", "ahead.csv")
+    assert tuned.exit_code == 0, tuned.output
+    assert all(words in tuned.stderr for words in ("2 of 3 tuned, 1 failed", "100%"))
+    assert all(words in tuned.stdout for words in (f"{name}.site-1", "site-shut failed: ", "2 of its 3 members"))
+    assert pl.read_csv("ahead.csv")["target"].to_list() == ["site-0"] * 3 + ["site-1"] * 3 + ["site-shut"]
+    assert "matches no" in softgauge("fleet", name, "shop-*").output
 
 
 def test_a_refusal_says_how_to_go_on(softgauge, tmp_path):

@@ -1,6 +1,7 @@
 """Steps that the tests of jobs and predictions share."""
 
 import uuid
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,19 @@ def table(rows=300, seed=0):
     rng = np.random.default_rng(seed)
     a, b = rng.uniform(-1, 1, (2, rows))
     return pl.DataFrame({"a": a, "b": b, "y": truth(a, b) + rng.normal(0, 0.1, rows)})
+
+
+def sites(count=3, hours=288, seed=0):
+    """Hourly visits up to the last whole hour."""
+    rng, last = np.random.default_rng(seed), datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    day = 2 * np.pi * np.arange(hours) / 24
+    visits = {f"site-{k}": 50 * (k + 1) + 20 * np.sin(day + k) + rng.normal(0, 1 + k, hours) for k in range(count)}
+    return pl.DataFrame({"time": [last - timedelta(hours=hours - k) for k in range(hours)], **visits})
+
+
+def outputs(count):
+    """A table whose columns y-0, y-1, … are quick to learn from `a` and `b`."""
+    return table(80).with_columns((pl.col("y") + k).alias(f"y-{k}") for k in range(count)).drop("y")
 
 
 def upload(client, data=None):

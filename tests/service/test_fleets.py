@@ -1,6 +1,8 @@
 """Fleets, through the API of a running service."""
 
 import io
+import os
+import signal
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -8,23 +10,9 @@ import polars as pl
 import pytest
 
 from tests.harness import eventually
-from tests.service.calls import LONG, ended, submit, table, upload
+from tests.service.calls import LONG, ended, outputs, sites, submit, table, upload
 
 FORECAST = {"task": {"kind": "forecast", "steps": 6}, "budget_seconds": 2}
-HOURS = 24 * 12
-
-
-def sites(count=3, seed=0):
-    """Hourly visits up to the last whole hour."""
-    rng, last = np.random.default_rng(seed), datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    day = 2 * np.pi * np.arange(HOURS) / 24
-    visits = {f"site-{k}": 50 * (k + 1) + 20 * np.sin(day + k) + rng.normal(0, 1 + k, HOURS) for k in range(count)}
-    return pl.DataFrame({"time": [last - timedelta(hours=HOURS - k) for k in range(HOURS)], **visits})
-
-
-def outputs(count):
-    """A table whose columns y-0, y-1, … are quick to learn from `a` and `b`."""
-    return table(80).with_columns((pl.col("y") + k).alias(f"y-{k}") for k in range(count)).drop("y")
 
 
 def start(client, name, **fields):
@@ -94,6 +82,56 @@ def test_a_fleet_answers_as_its_models_do(client, visits):
     rows = pl.read_csv(io.StringIO(text))
     assert rows.filter(target="all")["value"].to_list() == [p["value"] for p in answer["members"]["all"]["predictions"]]
     assert rows.filter(target="site-shut")["quality"].to_list() == ["bad"]
+
+
+def steps_of(answer, field="value"):
+    return {target: np.array([p[field] for p in own["predictions"]]) for target, own in answer["members"].items()}
+
+
+def gap(values):
+    return np.abs(values["all"] - sum(values[f"site-{k}"] for k in range(3))).max()
+
+
+@pytest.mark.parametrize("hours_ago", [0, 30])
+def test_parts_add_up_to_their_total(client, visits, hours_ago):
+    name, options = visits["name"], {"total": "sum", "quantiles": "0.05"}
+    options |= {"origin": (datetime.now(UTC) - timedelta(hours=hours_ago)).isoformat()} if hours_ago else {}
+    assert visits["totals"] == {"all": ["site-0", "site-1", "site-2"]}
+    own, moved = forecast(client, name, reconcile=False, **options), forecast(client, name, **options)
+    assert gap(steps_of(moved)) < 1e-9 < 1e-3 < gap(steps_of(own))
+    assert gap({target: answer["total"]["value"] for target, answer in moved["members"].items()}) < 1e-9
+    for target, values in steps_of(moved).items():
+        shift = values - steps_of(own)[target]
+        assert steps_of(moved, "lower")[target] == pytest.approx(steps_of(own, "lower")[target] + shift)
+        assert (steps_of(moved, "quality")[target] == steps_of(own, "quality")[target]).all()
+    assert forecast(client, name, target="site-1", **options)["members"] == {"site-1": moved["members"]["site-1"]}
+
+
+def test_a_total_that_the_data_does_not_bear_out_is_not_enforced(client):
+    name = upload(client, sites())
+    start(client, name, targets=["site-0", "site-1"], totals={"site-2": ["site-*"]}, **FORECAST)
+    assert done(client, name)["totals"] == {"site-2": ["site-0", "site-1"]}
+    answer = forecast(client, name)
+    np.testing.assert_equal(steps_of(answer), steps_of(forecast(client, name, reconcile=False)))
+    assert "newest rows miss it" in answer["members"]["site-2"]["predictions"][0]["remarks"][-1]["detail"]
+
+
+def test_a_new_column_joins_once_it_has_enough_rows_and_is_tuned_again_as_it_grows(client):
+    name, later = upload(client, outputs(2).with_row_index("row")), outputs(3).with_row_index("row")
+    client.patch(f"/v1/datasets/{name}", json={"key_column": "row"}).raise_for_status()
+    of_tables(client, name)
+    done(client, name)
+    client.delete(f"/v1/models/{name}.y-1").raise_for_status()
+
+    def after(rows, field, expected):
+        client.post(f"/v1/datasets/{name}/rows", content=rows.write_csv()).raise_for_status()
+        eventually(lambda: by_target(look(client, name), field).get("y-2") == expected, pause=0.1)
+
+    after(later.head(3).with_columns(unrelated=1.0), "status", "failed")
+    after(later.slice(3, 20), "version", 1)
+    after(later.slice(23), "version", 2)
+    assert by_target(done(client, name), "version") == {"y-0": 1, "y-1": None, "y-2": 2}
+    assert client.get(f"/v1/models/{name}.y-2").json()["live"] == 2
 
 
 @pytest.mark.parametrize(
@@ -177,3 +215,15 @@ def test_a_single_job_passes_a_fleet_and_cancelling_keeps_what_is_done(client):
     ended(client, submit(client, name, target="y-0", features=["a"]))
     assert look(client, name)["members"] == fleet["members"]
     assert all((member["status"] == "succeeded") == bool(member["model"]) for member in fleet["members"])
+
+
+def test_a_fleet_survives_a_killed_worker_and_goes_on_with_another_host(installation):
+    server = installation.serve(workers=1)
+    client, name = server.client, upload(server.client, outputs(8))
+    of_tables(client, name, **LONG, budget_seconds=0.5)
+    eventually(lambda: (counts := look(client, name)["counts"])["succeeded"] and counts["running"])
+    os.kill(*server.children("worker"), signal.SIGKILL)
+    installation.start("worker", "--workers", "1")
+    fleet = done(client, name)
+    assert [(member["status"], member["version"]) for member in fleet["members"]] == [("succeeded", 1)] * 8
+    assert [model["latest"] for model in client.get("/v1/models").json()["items"]] == [1] * 8

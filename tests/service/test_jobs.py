@@ -131,3 +131,27 @@ def test_a_version_meets_the_one_that_is_live_when_its_job_ends(client):
     once(client, job, lambda job: job["evaluations"])
     client.put(f"/v1/models/{name}/live", json={"version": 2})
     assert (ended(client, job)["version"], predict(client, name)["version"]) == (3, 2)
+
+
+def test_a_model_that_is_deleted_during_its_job_stays_deleted_and_old_jobs_keep_their_scores(client):
+    name = upload(client)
+    first = tune(client, name)
+    running, queued = submit(client, name, **LONG, budget_seconds=30), submit(client, name)
+    once(client, running, lambda job: job["evaluations"])
+    client.delete(f"/v1/models/{name}").raise_for_status()
+    for job in (running, queued):
+        assert (state(client, job)["status"], state(client, job)["notes"]) == ("cancelled", ["Its model was deleted."])
+    later = tune(client, name, method="gpr")
+    assert (later["version"], state(client, first)) == (1, first)
+    assert later["result"]["scores"] == client.get(f"/v1/models/{name}/versions/1").json()["scores"]
+    assert first["result"]["scores"]["rmse"] > 5 * later["result"]["scores"]["rmse"]
+
+
+def test_only_a_preset_with_its_own_settings_is_the_published_system(client):
+    name, presets = upload(client), client.get("/v1/presets").json()
+    request = {"model": name, "dataset": name, "target": "y", "preset": "hloa-irbf"}
+    recipe = client.post("/v1/jobs/check", json=request).json()
+    assert recipe == recipe | presets["hloa-irbf"] | {"features": ["a", "b"], "method": "rbf"}
+    assert client.get("/v1/jobs", params={"model": name}).json()["items"] == []
+    assert tune(client, name, preset="hloa-irbf", method=None)["published_system"] == "hloa-irbf"
+    assert tune(client, name, preset="hloa-irbf", method="linear")["published_system"] is None

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from app.core.data.arrays import Floats
+from app.core.data.arrays import Floats, Mask
 
 FEWEST_ROWS = 24
 TOLERANCE = 0.01
@@ -17,7 +17,7 @@ def find_totals(values: Floats) -> dict[int, list[int]]:
     The sum of all the rest is always found. Subtotals are found where there are at least twice as many times as
     series, and each total is then given by the smallest parts.
     """
-    # A series that has only just begun, or is flat, hides no sum of the others.
+    values = np.where(np.isfinite(values).cumsum(axis=1) == 0, 0, values)  # A part adds nothing before it begins.
     usable = np.flatnonzero((np.isfinite(values).mean(axis=1) > 0.5) & (np.nan_to_num(values) != 0).any(axis=1))
     whole = values[usable][:, np.isfinite(values[usable]).all(axis=0)]
     if len(usable) < 3 or whole.shape[1] < FEWEST_ROWS:
@@ -28,7 +28,7 @@ def find_totals(values: Floats) -> dict[int, list[int]]:
     return {int(usable[total]): usable[parts].tolist() for total, parts in found.items()}
 
 
-def _agree(total: Floats, summed: Floats) -> Floats:
+def _agree(total: Floats, summed: Floats) -> Mask:
     return np.asarray(np.quantile(np.abs(total - summed), 0.95, axis=-1) < TOLERANCE * total.std(axis=-1))
 
 
@@ -47,12 +47,12 @@ def _sums_of_smaller(values: Floats) -> dict[int, list[int]]:
 
 
 def reconciled(
-    values: Floats, variances: Floats, totals: Mapping[int, Sequence[int]], low: Floats, high: Floats
+    values: Floats, spreads: Floats, totals: Mapping[int, Sequence[int]], low: Floats, high: Floats
 ) -> Floats:
     """Return the nearest forecasts (series, steps) at which each total is the sum of its parts.
 
-    This is weighted least squares (Hyndman, Lee and Wang, 2016), so the less certain a forecast is, the more it moves.
-    One that would leave its bounds `low` and `high` (series,) is held there, and the others make up for it.
+    This is weighted least squares (Hyndman, Lee and Wang, 2016), so a forecast moves with the square of its spread.
+    One that would leave its bounds `low` and `high` is held there, and the others make up for it.
     At a step where a total or one of its parts is NaN, that sum is not enforced.
     """
     sums = np.zeros((len(totals), len(values)))
@@ -62,16 +62,14 @@ def reconciled(
     for step in range(values.shape[1]):
         known = np.isfinite(values[:, step])
         if len(rules := sums[~sums[:, ~known].any(axis=1)][:, known]):
-            result[known, step] = _projected(
-                values[known, step], variances[known, step], rules, low[known], high[known]
-            )
+            at = known, step
+            result[at] = _projected(values[at], spreads[at], rules, low[at], high[at])
     return result
 
 
-def _projected(value: Floats, variance: Floats, rules: Floats, low: Floats, high: Floats) -> Floats:
+def _projected(value: Floats, spread: Floats, rules: Floats, low: Floats, high: Floats) -> Floats:
     """Return the nearest point within the bounds at which `rules @ point` is zero."""
-    value, spread = value.copy(), np.sqrt(variance)
-    spread = np.maximum(spread, 1e-6 * spread.max() or 1.0)
+    value, spread = value.copy(), np.maximum(spread, 1e-3 * spread.max() or 1.0)
     while True:
         moved = value - spread * np.linalg.lstsq(rules * spread, rules @ value)[0]
         if not (outside := ((moved < low) | (moved > high)) & (spread > 0)).any():
