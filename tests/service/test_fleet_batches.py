@@ -71,7 +71,7 @@ def errors(fleet):
 def test_settings_are_searched_on_a_spread_sample_and_members_train_in_batches(run):
     samples = []
     fleet, trained = run(share=lambda recipes, *_: samples.append([r.target for r in recipes]) or {"found": 1})
-    assert samples == [["y-0", "y-11"]]
+    assert samples == [["y-0", "y-6"]]
     assert trained == [[f"y-{k}" for k in range(first, first + 3)] for first in (0, 3, 6, 9)]
     assert errors(fleet) == {}
 

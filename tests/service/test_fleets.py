@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from tests.harness import eventually
-from tests.service.calls import LONG, ended, outputs, sites, submit, table, upload
+from tests.service.calls import LONG, ended, outputs, sites, submit, upload
 
 FORECAST = {"task": {"kind": "forecast", "steps": 6}, "budget_seconds": 2}
 
