@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
 
-from app.connectors.schemas import ConnectorSettings, Credentials
+from app.connectors.schemas import ConnectorSettings, Credentials, OfferedCertificate
 from app.core.data.frame import GOOD
 
 TIMEOUT_SECONDS = 4
@@ -30,6 +30,18 @@ Options = TypeVar("Options", bound=BaseModel)
 
 class ConnectionFailed(Exception):
     """The connection cannot be made, or is lost. The message is for the user, and holds no secret."""
+
+
+class NotTrusted(ConnectionFailed):
+    """The server's certificate is not the one that an admin has named."""
+
+    def __init__(self, url: str, offered: OfferedCertificate) -> None:
+        super().__init__(
+            f"The certificate of {url} is not trusted. "
+            f"It names {offered.subject!r} and has the SHA-256 fingerprint {offered.fingerprint}. "
+            "If the server's own display shows the same, set `server_certificate` to that fingerprint."
+        )
+        self.offered = offered
 
 
 class Receiver(Protocol):

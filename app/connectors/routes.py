@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Response
 
 from app.connectors.interface import ConnectionFailed
 from app.connectors.schemas import BrowsedPage, Connector, ConnectorPage, ConnectorPatch, ConnectorRequest
@@ -12,6 +12,7 @@ from app.errors import Conflict
 from app.web.access import ADMIN, READ
 from app.web.names import Name
 from app.web.paging import Paged
+from app.web.preconditions import IfMatch
 from app.web.routing import resource_router, service
 
 router = resource_router("connectors")
@@ -31,15 +32,19 @@ def list_connectors(paging: Paged, connectors: Service) -> ConnectorPage:
 
 
 @router.get("/{name}", dependencies=[READ])
-def get_connector(name: Name, connectors: Service) -> Connector:
+def get_connector(name: Name, response: Response, connectors: Service) -> Connector:
     """Its settings, its state, and each address's newest sample. They are up to a second old."""
-    return connectors.get(name)
+    connector, response.headers["ETag"] = connectors.tagged(name)
+    return connector
 
 
 @router.patch("/{name}", dependencies=[ADMIN])
-def change_connector(name: Name, body: ConnectorPatch, connectors: Service) -> Connector:
+def change_connector(
+    name: Name, body: ConnectorPatch, response: Response, connectors: Service, if_match: IfMatch = None
+) -> Connector:
     """Changes the fields that are given, and connects anew."""
-    return connectors.change(name, body)
+    connector, response.headers["ETag"] = connectors.change(name, body, if_match)
+    return connector
 
 
 @router.delete("/{name}", status_code=204, dependencies=[ADMIN])

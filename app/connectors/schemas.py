@@ -124,9 +124,17 @@ class AddressState(BaseModel):
     error: str | None = None
 
 
+class OfferedCertificate(BaseModel):
+    subject: str
+    fingerprint: str = Field(description="SHA-256. To trust the server, set `server_certificate` to it.")
+
+
 class ConnectorStatus(BaseModel):
     state: Literal["connecting", "connected", "failing", "disabled"] = "connecting"
     error: str | None = Field(default=None, description="Why it is failing, or what is wrong with its addresses.")
+    offered_certificate: OfferedCertificate | None = Field(
+        default=None, description="An OPC UA server's, while it is not trusted."
+    )
     tags: dict[str, AddressState] = Field(default={}, description="By column.")
     outputs: dict[str, AddressState] = Field(default={}, description="By model.")
     waiting: int = Field(default=0, description="Samples that are not yet stored.")

@@ -28,6 +28,7 @@ from app.datasets.service import Datasets
 from app.errors import Conflict, Invalid, NotFound
 from app.infra.database import Database, now
 from app.web.paging import Paging
+from app.web.preconditions import check_unchanged, etag_of
 
 UNATTENDED = timedelta(seconds=15)
 """After this long with no report, no engine is running a connector."""
@@ -63,12 +64,14 @@ class Connectors:
         self._make_dataset(settings)
         return self.get(request.name)
 
-    def change(self, name: str, patch: ConnectorPatch) -> Connector:
+    def change(self, name: str, patch: ConnectorPatch, if_match: str | None = None) -> tuple[Connector, str]:
+        """Change the fields that `patch` names, and return what `tagged` does."""
         changes = patch.model_dump(include=patch.model_fields_set)
         if changes.get("url", "") is None:
             raise Invalid("bad_connector", "A connector needs its `url`.")
         while True:  # Preparing takes too long to hold a lock, so a change that was overtaken starts again.
             row = self._row(name)
+            check_unchanged(if_match, (row.id, row.revision))
             merged = row.settings | changes
             secrets = {
                 key: merged.pop(key) if key in merged else self._vault.open(getattr(row, key)) for key in _SECRETS
@@ -81,7 +84,7 @@ class Connectors:
                     audit.record(transaction, "change_connector", name, **_for_audit(patch))
                     break
         self._make_dataset(settings)
-        return self.get(name)
+        return self.tagged(name)
 
     def delete(self, name: str) -> None:
         with self._database.writing() as transaction:
@@ -91,6 +94,11 @@ class Connectors:
 
     def get(self, name: str) -> Connector:
         return _shown(self._row(name))
+
+    def tagged(self, name: str) -> tuple[Connector, str]:
+        """Return a connector, and the entity tag of the settings that it shows."""
+        row = self._row(name)
+        return _shown(row), etag_of((row.id, row.revision))
 
     def page(self, paging: Paging) -> ConnectorPage:
         return ConnectorPage.of([_shown(row) for row in self._rows(paging.of(_ALL))], paging)

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from app.connectors.interface import ConnectionFailed, Session, driver, until_one_fails
-from app.connectors.schemas import ConnectorSettings, ConnectorStatus, Credentials
+from app.connectors.interface import ConnectionFailed, NotTrusted, Session, driver, until_one_fails
+from app.connectors.schemas import ConnectorSettings, ConnectorStatus, Credentials, OfferedCertificate
 from app.core.data.frame import SECOND
 from app.datasets.service import Datasets
 from app.engine.backlog import Backlog
@@ -45,6 +45,7 @@ class Link:
         self._write_back = WriteBack(settings.write, answer, lease)
         self._credentials: Credentials | None = None
         self._connected, self._failure, self._stopping = False, "", False
+        self._offered: OfferedCertificate | None = None
         self._complete_until = self.feed.gap_start
         self._tasks = [asyncio.create_task(work()) for work in (self._stay_connected, self._seal, self._store)]
 
@@ -81,6 +82,7 @@ class Link:
         return ConnectorStatus(
             state="failing" if failure else "connected" if self._connected else "connecting",
             error=failure or " ".join(problems) or None,
+            offered_certificate=self._offered if self._failure else None,
             tags=tags,
             outputs=outputs,
             waiting=self.backlog.waiting,
@@ -124,7 +126,7 @@ class Link:
         failure = str(error) if expected else f"It failed with {type(error).__name__}. The log has the cause."
         if failure != self._failure:
             log.warning("The connector '%s': %s", self.settings.name, failure, exc_info=None if expected else error)
-        self._failure = failure
+        self._failure, self._offered = failure, error.offered if isinstance(error, NotTrusted) else None
         self.feed.lose()
         self.feed.gap_start = self._complete_until
 

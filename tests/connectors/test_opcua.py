@@ -74,6 +74,7 @@ def test_security_needs_trust_and_the_right_user_and_no_secret_shows(server, cli
     assert "It offers: sign_and_encrypt (Basic256Sha256)" in connector.until_error("no usable endpoint")
     connector.change(security=None)
     fingerprint = re.search("[0-9a-f]{64}", connector.until_error("is not trusted"))[0]
+    assert connector.get()["offered_certificate"] == {"subject": "CN=server", "fingerprint": fingerprint}
     connector.change(server_certificate=fingerprint)
     connector.until_error("Check the `username` and `password`")
     connector.change(password=PASSWORD)

@@ -107,3 +107,13 @@ def test_secrets_need_a_key_that_neither_the_database_nor_a_backup_holds(install
         assert other.get("c").state == "connecting"
         monkeypatch.setattr(service, "UNATTENDED", timedelta(0))
         assert "No engine is running" in other.get("c").error
+
+
+def test_two_admins_do_not_undo_each_other(client):
+    with connecting(client) as connect:
+        path = connect(settings("mqtt")).path
+        seen = {"If-Match": client.get(path).headers["ETag"]}
+        changed = client.patch(path, json={"read": {"flow": "a"}}, headers=seen).raise_for_status()
+        assert client.patch(path, json={"read": {"oxygen": "b"}}, headers=seen).status_code == 412
+        assert changed.headers["ETag"] == client.get(path).headers["ETag"]
+        assert client.get(path).json()["read"] == {"flow": "a"}

@@ -13,8 +13,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from pydantic import SecretStr
 
 from app.connectors.certificates import check_pair
-from app.connectors.interface import ConnectionFailed, refuse_unused
-from app.connectors.schemas import ConnectorSettings, Credentials
+from app.connectors.interface import ConnectionFailed, NotTrusted, refuse_unused
+from app.connectors.schemas import ConnectorSettings, Credentials, OfferedCertificate
 
 VALID_DAYS = 20 * 365
 _MODES = {
@@ -80,10 +80,8 @@ async def secure(client: Client, settings: ConnectorSettings, credentials: Crede
 def _check_trust(certificate: x509.Certificate, settings: ConnectorSettings) -> None:
     found = sha256(certificate.public_bytes(Encoding.DER)).hexdigest()
     if not settings.server_certificate or found != _fingerprint(settings.server_certificate):
-        raise ConnectionFailed(
-            f"The certificate of {settings.url} is not trusted. "
-            f"It names {certificate.subject.rfc4514_string()!r} and has the SHA-256 fingerprint {found}. "
-            "If the server's own display shows the same, set `server_certificate` to that fingerprint."
+        raise NotTrusted(
+            settings.url, OfferedCertificate(subject=certificate.subject.rfc4514_string(), fingerprint=found)
         )
 
 
