@@ -50,6 +50,7 @@ from app.models.log import PredictionLog
 from app.models.predict import PredictionRoutes
 from app.models.routes import router as models_router
 from app.models.service import Models
+from app.permits.routes import router as permits_router
 from app.settings import Settings
 from app.web.api import build_api
 from app.web.fast_path import STATE_NAME, FastPath
@@ -64,6 +65,7 @@ ROUTERS = (
     fleets_router,
     models_router,
     input_trends_router,
+    permits_router,
     retraining_router,
     model_files_router,
     signer_router,

@@ -9,6 +9,7 @@ from app.core.data.dataset import InMemory
 from app.core.data.frame import SECOND, Frame
 from app.core.data.sessions import Rule, SessionCounts, Sessions
 from app.core.methods import METHODS
+from app.core.permits.process import ResultProcess
 from app.core.serialization.codec import dump, load
 from app.core.spec.recipe import Recipe
 from app.core.tasks.forecast.live import LiveForecast
@@ -44,6 +45,7 @@ def warm_up() -> None:
     forecast = tuned("linear", "forecast")
     assert isinstance(forecast, tasks.ForecastModel)
     LiveForecast(forecast, dataset).forecast(ROWS * SECOND)
+    ResultProcess.fit(np.arange(ROWS), x[0], "UTC", 0, 1).paths(np.array([ROWS]))
     SessionCounts.of(Sessions(x[0], x[0] + SECOND), Rule(SECOND, longest=2 * SECOND))
     for layer in (Dense, Rectified):
         layer.of(weights := np.ones((32, 2), np.float32))(weights)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from app.core.permits.outlook import PermitState
 from app.core.permits.permit import Permit
 from app.datasets.schemas import Moment
 from app.models.schemas import IntervalQuery
@@ -14,14 +15,11 @@ class PermitsQuery(IntervalQuery):
     at: Moment | None = Field(default=None, description="Gives the periods that this past time lies in.")
 
 
-class PermitOutlook(BaseModel):
+class PeriodOutlook(BaseModel):
     """Where a permit's figure stands, and where it will end."""
 
-    permit: Permit
-    description: str = Field(description="The permit in words.", examples=["Monthly mean of TN at most 10 mg/l"])
-    unit: str | None = Field(description="Of the figure.")
-    start: datetime | None = Field(description="Null only if the dataset has nothing to place the period by.")
-    end: datetime | None = Field(description="Not included.")
+    start: datetime
+    end: datetime = Field(description="Not included.")
     so_far: float | None = Field(description="The figure of the results that have come. Null while there is none.")
     results: int = Field(description="How many results have come.")
     pending: int = Field(description="How many samples have been taken by the usual schedule, and have no result yet.")
@@ -30,7 +28,7 @@ class PermitOutlook(BaseModel):
     lower: float | None
     upper: float | None
     exceedance: float | None = Field(description="The chance that the final figure breaks the permit.")
-    state: Literal["open", "met", "broken"] = Field(
+    state: PermitState = Field(
         description="`met` once all results are in. `broken` as soon as no further result can mend it."
     )
     remaining_limit: float | None = Field(
@@ -42,3 +40,12 @@ class PermitOutlook(BaseModel):
     quality_code: int
     reasons: list[dict[str, Any]] = Field(description="Why it is not good, in the shape of a prediction's.")
     remarks: list[dict[str, Any]]
+
+
+class PermitOutlook(PeriodOutlook):
+    permit: Permit
+    description: str = Field(description="The permit in words.", examples=["Monthly mean of TN at most 10 mg/l"])
+    unit: str | None = Field(description="Of the figure.")
+    previous: PeriodOutlook | None = Field(
+        default=None, description="The period of the newest result, where that is an earlier one. Results come late."
+    )

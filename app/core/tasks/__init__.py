@@ -19,6 +19,7 @@ from app.core.tasks.sensor.model import SensorModel as SensorModel
 from app.core.tasks.table.live import LiveTable
 from app.core.tasks.table.model import TableModel as TableModel
 from app.core.tuning.trial_log import TrialLog
+from app.core.uncertainty.limits import Limit
 from app.core.uncertainty.predictions import Predictions
 from app.errors import Invalid
 
@@ -43,10 +44,10 @@ class LiveModel(Protocol):
     def sync(self, dataset: DatasetView) -> None:
         """Move on to the dataset's newest revision. Call it before each use."""
 
-    def present(self, now: int, limit: float | None) -> Predictions | None:
+    def present(self, now: int, limit: Limit) -> Predictions | None:
         """Return the one prediction that stands for the model now, if its task has time."""
 
-    def peak_exceedance(self, now: int, limit: float | None) -> float | None:
+    def peak_exceedance(self, now: int, limit: Limit) -> float | None:
         """Return the chance of passing the limit at any step ahead, if the model looks several steps ahead."""
 
     def track(self, start: int | None, end: int | None, level: float, most: int) -> PredictedVsMeasured:
