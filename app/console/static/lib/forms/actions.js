@@ -5,20 +5,20 @@ import { isAbandoned } from "../visit.js";
 
 async function busy(element, work, fail) {
   if (element.closest("[aria-busy]")) return;
-  const [here, release] = [location.hash, () => (element.ariaBusy = null)];
   element.ariaBusy = "true";
   try {
     await work();
   } catch (error) {
     if (!isAbandoned(error)) fail(error);
+  } finally {
+    element.ariaBusy = null;
   }
-  // Work that leads to another page leaves this one in view for a moment, and must not be done twice.
-  if (location.hash === here) release();
-  else addEventListener("pageshown", release, { once: true });
 }
 
 // A quick service has answered before the second half of a double click.
-const ignoreSecondClick = (event) => event.detail > 1 && event.preventDefault();
+function ignoreSecondClick(event) {
+  if (event.detail > 1) event.preventDefault();
+}
 
 export const submit = (text, look = ".primary") =>
   h(`button${look}`, { type: "submit", onclick: ignoreSecondClick }, text);
