@@ -8,7 +8,7 @@ from app.datasets import clock
 from app.datasets.dataset_schema import DatasetSchema
 from app.datasets.snapshot import raw_rows
 from app.datasets.snapshot.layout import LocatedTail, spans_of
-from app.datasets.storage import queries
+from app.datasets.storage import queries, tables
 from app.datasets.storage.chunks import Chunk, StringDictionary
 from app.datasets.storage.compaction import Compactor
 from app.datasets.storage.queries import SegmentGone
@@ -46,6 +46,9 @@ def expire(database: Database, dataset_id: int) -> None:
     def expired(chunk: Chunk) -> Mask:
         return raw_rows.read(chunk, [], schema, StringDictionary()).positions < kept_from
 
+    with database.writing() as connection:
+        own = tables.corrections.c
+        connection.execute(tables.corrections.delete().where(own.dataset_id == dataset_id, own.last < kept_from))
     compactor = Compactor(database)
     if (LocatedTail().extended(commits, schema).positions < kept_from).any():
         compactor.compact(dataset_id, whole_tail=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import orjson
@@ -13,6 +14,8 @@ from app.datasets.samples import parse_samples
 from app.datasets.schemas import (
     Affected,
     ConcurrencyRequest,
+    CorrectionPage,
+    CorrectionsQuery,
     CreateOptions,
     Dataset,
     DatasetPage,
@@ -161,16 +164,15 @@ async def write_samples(
 ) -> Response:
     """Adds typed samples, each with its own time and quality. One that is unusable is rejected, and the rest stored."""
     body = await read_body(request.receive, MAX_SAMPLES_BYTES)
-    return Response(
-        await _write_samples(datasets, name, request, body, options.prefix or ""), media_type="application/json"
-    )
+    return Response(await _write_samples(datasets, name, request, body, options), media_type="application/json")
 
 
-async def _write_samples(datasets: Datasets, name: str, request: Request, body: bytes, prefix: str) -> bytes:
+async def _write_samples(datasets: Datasets, name: str, request: Request, body: bytes, options: SampleOptions) -> bytes:
     idempotency = await Upload(io.BytesIO(body), len(body), request).idempotency()
-    few = len(body) <= FEW_SAMPLES_BYTES
+    few, prefix = len(body) <= FEW_SAMPLES_BYTES, options.prefix or ""
     samples, faults = parse_samples(body, prefix) if few else await run_in_threadpool(parse_samples, body, prefix)
-    return samples_written(await asyncio.wrap_future(datasets.write_samples(name, samples, faults, idempotency)))
+    stored = datasets.write_samples(name, samples, faults, idempotency, options.reason)
+    return samples_written(await asyncio.wrap_future(stored))
 
 
 def samples_written(receipt: Receipt) -> bytes:
@@ -210,6 +212,18 @@ def withdraw_rows(name: Name, query: Annotated[WithdrawalQuery, Query()], datase
 def restore_rows(name: Name, query: Annotated[WithdrawalQuery, Query()], datasets: Service) -> Affected:
     """Shows withdrawn values again."""
     return datasets.withdraw(name, query, restore=True)
+
+
+@router.get("/{name}/corrections", dependencies=[READ])
+def list_corrections(name: Name, query: Annotated[CorrectionsQuery, Query()], datasets: Service) -> CorrectionPage:
+    """Lists the values that were replaced, withdrawn or restored, in the rows named. The newest change comes first."""
+    return datasets.correction_page(name, query)
+
+
+@router.get("/{name}/dependents", dependencies=[READ])
+def list_dependents(name: Name, datasets: Service) -> dict[str, Sequence[str]]:
+    """Names the models, counts, connectors and fleets that would stop if it were deleted."""
+    return datasets.needed_by(name)
 
 
 @router.post("/{name}/concurrency", status_code=201, dependencies=[WRITE])

@@ -33,6 +33,15 @@ Prefix = Annotated[
 ]
 
 
+Why = Annotated[
+    str | None,
+    Field(
+        max_length=500, pattern=r"^[^\x00]*$", description="Why values are changed. It is kept with each correction."
+    ),
+]
+CorrectionAction = Literal["replaced", "withdrawn", "restored", "entered", "repeated"]
+
+
 class Request(BaseModel):
     """A misspelt field is refused: ignoring it could withdraw or misread rows."""
 
@@ -50,6 +59,7 @@ class WriteOptions(ReadOptions, Request):
     )
     prefix: Prefix = None
     replace: bool = Field(False, description="Whether a file may replace most of the past values that it meets.")
+    reason: Why = None
 
 
 class PreviewOptions(WriteOptions):
@@ -58,6 +68,7 @@ class PreviewOptions(WriteOptions):
 
 class SampleOptions(Request):
     prefix: Prefix = None
+    reason: Why = None
 
 
 DEFAULT_WRITE_OPTIONS = WriteOptions()
@@ -182,6 +193,7 @@ class RowsQuery(Selection):
     format: Literal["json", "csv"] = "json"
     order: Literal["oldest", "newest"] = Field("oldest", description="Which rows come first.")
     skip_empty: bool = Field(False, description="Whether to leave out the rows that have no value in `columns`.")
+    withdrawn: bool = Field(False, description="Gives only the values that are withdrawn, in place of the others.")
     local: bool = Field(False, description="Whether CSV has its times in the dataset's zone, and not in UTC.")
     after: str | None = Field(
         None, pattern=r"^-?[0-9]{1,19}_[0-9]{1,18}$", description="The `next` of the page before."
@@ -192,6 +204,35 @@ class WithdrawalQuery(Selection):
     ids: list[Annotated[str, Field(pattern=r"^[0-9]{1,18}(,[0-9]{1,18})*$")]] = Field(
         [], description="Row ids, repeated or separated by commas."
     )
+    reason: Why = None
+
+
+class CorrectionsQuery(Selection):
+    model_config = ConfigDict(extra="ignore")
+
+    limit: int = Field(100, ge=1, le=10_000, description="The most items to answer with.")
+    offset: int = Field(0, ge=0, lt=2**31, description="The `next` of the page before.")
+
+
+class Correction(BaseModel):
+    changed: datetime = Field(description="When it was made.")
+    who: str = Field(description="The key's name.")
+    reason: str | None
+    action: CorrectionAction = Field(
+        description="`entered` filled a past cell that was withdrawn, or came with a reason. `repeated` came for a "
+        "time that had a value, in a dataset with no key: both rows stay, and models use the newer."
+    )
+    revision: int
+    column: str
+    time: Time | None = Field(description="Of the row.")
+    row: int | None = Field(description="The row's id.")
+    old: float | str | None
+    new: float | str | None
+    unlisted: int = Field(0, description="If not 0, this item stands for so many more cells of a very large change.")
+
+
+class CorrectionPage(Page[Correction]):
+    pass
 
 
 class Affected(BaseModel):
@@ -223,6 +264,7 @@ class ReadingSummary(BaseModel):
 class Dataset(BaseModel):
     name: str
     revision: int
+    read_only: bool = Field(False, description="Whether it is counted from a session log, and takes no writes.")
     rows: int
     time_column: str | None
     key_column: str | None
@@ -254,6 +296,7 @@ class Preview(Dataset, CellCounts):
 class DatasetEntry(BaseModel):
     name: str
     revision: int
+    read_only: bool = Field(False, description="Whether it is counted from a session log, and takes no writes.")
     time_column: str | None
     key_column: str | None
     columns: list[str]

@@ -58,9 +58,14 @@ def show(snapshot: Snapshot, query: RowsQuery) -> Shown:
         start, end = (start, min(end, cursor[0] + 1)) if backwards else (max(start, cursor[0]), end)
     keys, parts, count = [np.empty((2, 0), np.int64)], [np.empty((len(names), 0))], 0
     read = [name for name in names if name != schema.time_column]
-    for block in snapshot.reader.blocks(read, start, end, not query.skip_empty, limit + 1, backwards):
-        rows = block.rows()
-        wanted = np.isfinite(rows.cells[block.lines(values)]).any(axis=0) if query.skip_empty else rows.ids > 0
+    skip_empty = query.skip_empty or query.withdrawn
+    if query.withdrawn and not snapshot.reader.withdrawals:
+        end = start
+    for block in snapshot.reader.blocks(read, start, end, not skip_empty, limit + 1, backwards):
+        if query.withdrawn and not block.named:
+            continue
+        rows = block.withdrawn_rows() if query.withdrawn else block.rows()
+        wanted = np.isfinite(rows.cells[block.lines(values)]).any(axis=0) if skip_empty else rows.ids > 0
         if cursor:
             wanted &= (rows.positions != cursor[0]) | (rows.ids < cursor[1] if backwards else rows.ids > cursor[1])
         found = np.flatnonzero(wanted)[:: -1 if backwards else 1][: limit + 1 - count]
@@ -75,8 +80,8 @@ def show(snapshot: Snapshot, query: RowsQuery) -> Shown:
     return Shown(table, ids.tolist(), f"{positions[-1]}_{ids[-1]}" if count > limit else None)
 
 
-def withdrawal(snapshot: Snapshot, query: WithdrawalQuery, restore: bool) -> tuple[Withdrawal, int]:
-    """Return the withdrawal that a request asks for, and the count of the rows that it names."""
+def withdrawal(snapshot: Snapshot, query: WithdrawalQuery, restore: bool) -> tuple[Withdrawal, int, Ints]:
+    """Return the withdrawal that a request asks for, and the count and the positions of the rows that it names."""
     if query.start is None and query.end is None and not query.ids:
         raise Invalid("no_rows_named", "Name the rows, by `start` and `end` or by `ids`.")
     schema, columns = snapshot.schema, columns_named(snapshot, query)
@@ -85,17 +90,18 @@ def withdrawal(snapshot: Snapshot, query: WithdrawalQuery, restore: bool) -> tup
     for name in schema.formulas.keys() & columns:
         raise Invalid("bad_column", f"{name!r} is calculated. Name the columns that it comes from.")
     wanted = np.array([int(number) for text in query.ids for number in text.split(",")], np.int64)
-    runs, absent, count = [np.empty((0, 2), np.int64)], wanted, 0
+    runs, positions, absent, count = [np.empty((0, 2), np.int64)], [np.empty(0, np.int64)], wanted, 0
     for block in snapshot.reader.as_sent().blocks([], *positions_named(snapshot, query), every_row=True):
         own = block.row_ids(block.raw)
         found = np.isin(own, wanted) if query.ids else slice(None)
         numbers = block.raw.metadata[ID, found]
+        positions.append(block.raw.positions[found])
         runs.append(_joined_runs(np.stack([numbers, numbers], axis=1)))
         absent, count = np.setdiff1d(absent, own[found]), count + int(np.count_nonzero(numbers == own[found]))
     if len(absent):
         raise NotFound("row_not_found", f"There is no row {absent[0]} here. Reading the rows gives their `ids`.")
     named = [(first, last) for first, last in _joined_runs(np.concatenate(runs)).tolist()]
-    return Withdrawal(named, columns or None, snapshot.revision, restore), count
+    return Withdrawal(named, columns or None, snapshot.revision, restore), count, np.unique(np.concatenate(positions))
 
 
 def _joined_runs(runs: Ints) -> Ints:

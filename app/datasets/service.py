@@ -1,23 +1,26 @@
 """Everything that can be done with datasets."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from threading import Semaphore
 
 import polars as pl
 import sqlalchemy as sa
 
 from app.audit import service as audit
-from app.datasets import counting, expiry, selection
+from app.datasets import corrections, counting, expiry, selection
 from app.datasets.dataset_schema import DatasetSchema
 from app.datasets.samples import Samples
 from app.datasets.schemas import (
     DEFAULT_WRITE_OPTIONS,
     Affected,
     ConcurrencyRequest,
+    CorrectionPage,
+    CorrectionsQuery,
     CreateOptions,
     Dataset,
     DatasetEntry,
@@ -104,6 +107,7 @@ class Datasets:
             DatasetEntry(
                 name=head.name,
                 revision=head.revision,
+                read_only=s.counting is not None,
                 time_column=s.time_column,
                 key_column=s.key_column,
                 columns=[*s.types],
@@ -191,7 +195,7 @@ class Datasets:
         self, name: str, table: Table, options: WriteOptions = DEFAULT_WRITE_OPTIONS, request: Idempotency | None = None
     ) -> Receipt:
         """Store a table's rows, and return once they are durable."""
-        write = Write(name, partial(validate_write, table, options), request)
+        write = Write(name, partial(validate_write, table, options), request, options.reason)
         return self._writer.commit_alone(write) if is_large(table) else self._writer.submit(write).result()
 
     def write_file(self, name: str, body: Body, options: WriteOptions, request: Idempotency | None) -> Receipt:
@@ -205,13 +209,18 @@ class Datasets:
         self, name: str, records: parsing.Records, options: WriteOptions, request: Idempotency | None
     ) -> Future[Receipt]:
         """Queue a few JSON rows, which are durable once the future has its result. It does not block."""
-        return self._writer.submit(Write(name, partial(validate_records, records, options), request))
+        return self._writer.submit(Write(name, partial(validate_records, records, options), request, options.reason))
 
     def write_samples(
-        self, name: str, samples: Samples, faults: Mapping[int, str] = {}, request: Idempotency | None = None
+        self,
+        name: str,
+        samples: Samples,
+        faults: Mapping[int, str] = {},
+        request: Idempotency | None = None,
+        reason: str | None = None,
     ) -> Future[Receipt]:
         """Queue typed samples, but for those with `faults`. It does not block, and the receipt lists the rejected."""
-        return self._writer.submit(Write(name, partial(validate_samples, samples, faults), request))
+        return self._writer.submit(Write(name, partial(validate_samples, samples, faults), request, reason))
 
     def change(self, name: str, patch: DatasetPatch, if_match: str | None = None) -> None:
         """Change how a dataset's writes are read, unless its settings no longer have the ETag `if_match`."""
@@ -249,20 +258,32 @@ class Datasets:
     def withdraw(self, name: str, query: WithdrawalQuery, restore: bool = False) -> Affected:
         snapshot = self.view(name)
         snapshot.schema.check_writable(name)
-        withdrawal, rows = selection.withdrawal(snapshot, query, restore)
+        withdrawal, rows, positions = selection.withdrawal(snapshot, query, restore)
         if not rows:
             return Affected(revision=snapshot.revision, rows=0)
+        changed = corrections.of_withdrawal(snapshot, withdrawal, positions)
         with self._database.writing() as connection:
             transaction = DatasetTransaction(connection, snapshot.id)
             transaction.withdraw(withdrawal)
             named = query.model_dump(exclude_defaults=True)
             transaction.audit("restore_rows" if restore else "withdraw_rows", rows=rows, **named)
+            changed.store(transaction, query.reason)
             transaction.flush()
         return Affected(revision=transaction.head.revision, rows=rows)
 
+    def correction_page(self, name: str, query: CorrectionsQuery) -> CorrectionPage:
+        snapshot, paging = self.view(name), Paging(query.limit, query.offset)
+        named = selection.columns_named(snapshot, query), *selection.positions_named(snapshot, query)
+        with self._database.reading() as connection, closing(corrections.listed(connection, snapshot, *named)) as found:
+            return CorrectionPage.of([*islice(found, query.offset, query.offset + query.limit + 1)], paging)
+
+    def needed_by(self, name: str) -> dict[str, Sequence[str]]:
+        """Return the names of the models, counts, connectors and so on that need a dataset, by kind."""
+        return {kind: sorted(find(name)) for kind, find in self.dependents.items()}
+
     def delete(self, name: str, force: bool = False) -> None:
         """Delete a dataset for good. Unless forced, refuse if a model, counts or a connector needs it."""
-        needing = {kind: found for kind, find in self.dependents.items() if (found := sorted(find(name)))}
+        needing = {kind: found for kind, found in self.needed_by(name).items() if found}
         with self._database.writing() as connection:
             dataset_id = queries.head(connection, name, lock=True).id
             if needing and not force:

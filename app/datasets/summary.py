@@ -45,6 +45,7 @@ def summarize(snapshot: Snapshot, totals: Totals, report: ParseReport) -> Datase
     return Dataset(
         name=snapshot.name,
         revision=snapshot.revision,
+        read_only=schema.counting is not None,
         rows=totals.rows,
         time_column=schema.time_column,
         utc_assumed=utc_assumed,

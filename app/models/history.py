@@ -1,18 +1,29 @@
 """A model's predictions beside the measurements, from the log where it has them and else from a replay."""
 
+from typing import cast
+
 import numpy as np
 import orjson
 import polars as pl
 
 from app.core.evaluation.monitoring import NO_TIME
+from app.core.tasks import ForecastModel, SensorModel, TableModel
+from app.core.uncertainty.intervals import spread_of
+from app.core.uncertainty.predictions import Predictions
 from app.files import write_csv
-from app.models.answers import CSV, JSON_OPTIONS, QUALITIES, Body, time_column
+from app.models.answers import CSV, JSON_OPTIONS, QUALITIES, Body, _in_words, time_column
 from app.models.loaded import LoadedVersion, clock
 from app.models.log import PredictionLog
 from app.models.schemas import HistoryQuery, HistoryRow
 
 _NUMBERS = ("value", "lower", "upper")
-_PREDICTED = {"time": pl.Int64, **dict.fromkeys(_NUMBERS, pl.Float64), "quality_code": pl.Int64, "version": pl.Int64}
+_PREDICTED = {
+    "time": pl.Int64,
+    **dict.fromkeys(_NUMBERS, pl.Float64),
+    "quality_code": pl.Int64,
+    "version": pl.Int64,
+    "exceedance": pl.Float64,
+}
 
 
 def history(loaded: LoadedVersion, log: PredictionLog, query: HistoryQuery) -> Body:
@@ -27,7 +38,9 @@ def history(loaded: LoadedVersion, log: PredictionLog, query: HistoryQuery) -> B
             [[getattr(row, name) for name in _PREDICTED] for row in logged], _PREDICTED, orient="row"
         ).with_columns(source=pl.lit("log"))
     ]
+    reasons = {"log": {row.time: row.reasons for row in logged}, "trend": {}}
     if trend and trend.times is not None:
+        reasons["trend"] = {int(trend.times[row]): found for row, found in trend.described()[0].items()}
         columns = {"time": trend.times, "quality_code": trend.quality} | {
             name: getattr(trend, name) for name in _NUMBERS
         }
@@ -57,10 +70,28 @@ def history(loaded: LoadedVersion, log: PredictionLog, query: HistoryQuery) -> B
             version=pl.col("version").fill_null(loaded.version),
         )
     )
-    rows = rows.with_columns(time_column("time", rows["time"].fill_null(NO_TIME).to_numpy())).select(
-        *HistoryRow.model_fields
-    )
+    why = [
+        reasons[source].get(time, []) if source in reasons else None for source, time in rows["source", "time"].rows()
+    ]
+    rows = rows.with_columns(
+        time_column("time", rows["time"].fill_null(NO_TIME).to_numpy()),
+        exceedance=pl.when(pl.col("source") == "log")
+        .then("exceedance")
+        .otherwise(_exceedance(loaded, rows, query.level)),
+        reasons=pl.Series(map(_in_words, why) if query.format == "csv" else [None] * len(why), dtype=pl.String),
+    ).select(*HistoryRow.model_fields)
     if query.format == "csv":
         return CSV, write_csv(rows), (b"softgauge-truncated", str(truncated).lower().encode())
-    answer = {"model": loaded.name, "rows": rows.to_dicts(), "truncated": truncated}
+    records = [row | {"reasons": own} for row, own in zip(rows.to_dicts(), why, strict=True)]
+    answer = {"model": loaded.name, "rows": records, "truncated": truncated}
     return b"application/json", orjson.dumps(answer, option=JSON_OPTIONS)
+
+
+def _exceedance(loaded: LoadedVersion, rows: pl.DataFrame, level: float) -> pl.Series:
+    """Return the chance of being outside the model's limits that each row's interval implies."""
+    value, lower, upper = (rows[name].to_numpy() for name in _NUMBERS)
+    quantiles = cast(TableModel | SensorModel | ForecastModel, loaded.model).quantiles
+    floor = 0.0 if np.nanmin(lower, initial=0) >= 0 else -np.inf
+    spread = spread_of(value, lower, upper, quantiles, level)
+    found = Predictions.of(value.copy(), spread, quantiles, [], level, loaded.settings.limits(), floor)
+    return pl.Series(found.exceedance, nan_to_null=True)

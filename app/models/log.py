@@ -12,7 +12,7 @@ from app.infra.database import Database, now
 from app.models.loaded import LoadedVersion
 from app.models.tables import prediction_log as log
 
-_NUMBERS = ("value", "lower", "upper")
+_NUMBERS = ("value", "lower", "upper", "exceedance")
 
 
 class PredictionLog:

@@ -147,6 +147,10 @@ class HistoryRow(BaseModel):
     quality: Literal["good", "uncertain", "bad"] | None = Field(description="Known for `log` and `trend` rows.")
     source: Literal["log", "replay", "trend"] | None
     version: int
+    exceedance: float | None = Field(
+        default=None, description="As it was answered, for `log` rows. For the others, by the model's present limits."
+    )
+    reasons: list[dict[str, Any]] | None = Field(default=None, description="Known for `log` and `trend` rows.")
 
 
 class History(BaseModel):

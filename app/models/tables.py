@@ -55,4 +55,5 @@ prediction_log = sa.Table(
     sa.Column("upper", sa.Double),
     sa.Column("quality_code", sa.SmallInteger, nullable=False),
     sa.Column("reasons", sa.JSON, nullable=False),
+    sa.Column("exceedance", sa.Double),
 )

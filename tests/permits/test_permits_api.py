@@ -132,3 +132,19 @@ def test_a_forecast_has_a_lower_limit_and_a_quota(client):
     assert found["results"] + found["pending"] + found["remaining"] == 72
     assert found["so_far"] == pytest.approx(y[-found["results"] :].sum())
     assert 7000 < found["lower"] < 7200 < found["upper"] < 7400
+
+
+def test_history_has_each_answers_reasons_and_exceedance(plant, client):
+    plant.patch(limit=8.5)
+    rows = {"rows": [{"time": iso(plant.times[-1] + timedelta(seconds=1)), "load": 1e3}]}
+    (answer,) = client.post(f"{plant.model}/predict?record=true", json=rows).json()["predictions"]
+    history = plant.get("history").json()["rows"]
+    as_csv = pl.read_csv(plant.get("history", format="csv", rows=1).content)
+    client.delete(f"{plant.dataset}/rows", params={"start": rows["rows"][0]["time"]}).raise_for_status()
+    (logged,) = [row for row in history if row["time"] == answer["time"]]
+    assert logged["reasons"][0]["column"] == answer["reasons"][0]["column"] == "load"
+    assert logged["exceedance"] == pytest.approx(answer["exceedance"], abs=0.05)
+    assert as_csv["reasons"][0]
+    replayed = [row for row in history if row["source"] == "replay"]
+    assert {row["exceedance"] > 0.5 for row in replayed} == {True, False}
+    assert all((row["exceedance"] > 0.05) == (row["upper"] > 8.5) for row in replayed)

@@ -66,7 +66,7 @@ def test_a_correction_is_recorded_and_a_feed_is_not(client):
     write("10:00:00", TN=9.1)
     client.delete("/v1/datasets/audited/rows?start=2024-05-01T03:00:00Z&columns=flow").raise_for_status()
     correction, withdrawal = entries(client, "audited")
-    cell = {"row": "2024-05-01T02:00:00Z", "column": "TN", "value": 9.1}
+    cell = {"row": "2024-05-01T02:00:00Z", "column": "TN", "old": 91, "value": 9.1}
     assert (correction["who"], correction["details"]) == ("lab", {"revision": 5, "cells": 1, "first_cells": [cell]})
     assert (withdrawal["action"], withdrawal["details"]["columns"]) == ("withdraw_rows", ["flow"])
 

@@ -18,6 +18,7 @@ from app.core.tasks import LiveModel
 from app.core.tasks.forecast.live import LiveForecast
 from app.core.tasks.sensor.live import LiveSensor
 from app.core.uncertainty.conformal import SCORES
+from app.core.uncertainty.intervals import spread_of
 from app.core.uncertainty.predictions import Described, Predictions
 
 COUNTS, UNCERTAIN_SOURCE, IMPOSSIBLE, PLANT_OFF = range(4)
@@ -120,11 +121,9 @@ class _SensorSource:
         taken = int(times.searchsorted(newest))
         first, quantiles = max(0, taken - MOST_ESTIMATED), np.full((taken + 1, len(ESTIMATE_SCORES)), np.nan)
         shape, reasons = np.interp(ESTIMATE_SCORES, SCORES, model.quantiles.quantiles), dict[int, Described]()
-        low, high = model.quantiles.bounds(0.9)
         parts = [(first, self.live.replayed(times[first:taken] - self._timing.lead, 0.9))] if taken else []
         for start, found in [*parts, (taken, present)]:
-            # A bound may have been cut off at the end of the target's range.
-            spread = np.maximum((found.upper - found.value) / high, (found.lower - found.value) / low)
+            spread = spread_of(found.value, found.lower, found.upper, model.quantiles, 0.9)
             quantiles[start : start + len(spread)] = found.value[:, None] + spread[:, None] * shape
             reasons |= {start + row: own for row, own in found.described()[0].items()}
         return SampleEstimates(quantiles[: times.searchsorted(newest, "right")], reasons)

@@ -24,6 +24,13 @@ class MergedRows:
     ids: Ints
     cells: Floats
 
+    def at(self, ids: Ints) -> Floats:
+        """Return the cells (columns, ids) of the rows with these distinct ids; NaN for one that is not here."""
+        cells = np.full((len(self.cells), len(ids)), np.nan)
+        _, wanted, own = np.intersect1d(ids, self.ids, assume_unique=True, return_indices=True)
+        cells[:, wanted] = self.cells[:, own]
+        return cells
+
 
 class Block:
     """All that was sent for some columns at some positions, sorted by position and then by arrival.
@@ -69,6 +76,17 @@ class Block:
         """Return the visible rows, merged by key, with the calculated columns."""
         merged = self.merge(self.visible)
         return replace(merged, cells=self._calculated(merged.cells, None)[0])
+
+    def as_sent(self) -> "Block":
+        """Return the block with nothing withdrawn."""
+        return Block(self.raw, self.columns, self._schema, ())
+
+    def withdrawn_rows(self) -> MergedRows:
+        """Return the rows with only their time, their key, and the cells that a withdrawal has left empty."""
+        sent = self.as_sent().rows()
+        is_value = np.array([name in self._schema.value_ranks for name in self.columns], bool)
+        shown = ~np.isnan(self.rows().at(sent.ids)) & is_value[:, None]
+        return replace(sent, cells=np.where(shown, np.nan, sent.cells))
 
     def merge(self, rows: RawRows) -> MergedRows:
         """Return some of the visible rows with those that share a key as one, which has each cell's last value."""

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from app.infra.database import metadata
+from app.infra.database import UtcDateTime, metadata
 
 
 def _owner() -> sa.Column[int]:
@@ -61,6 +61,24 @@ withdrawals = sa.Table(
     _owner(),
     sa.Column("revision", sa.BigInteger, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
+)
+
+# What one revision did to the cells of one column. Positions are those of `raw_rows`.
+corrections = sa.Table(
+    "dataset_corrections",
+    metadata,
+    _owner(),
+    sa.Column("revision", sa.BigInteger, primary_key=True),
+    sa.Column("column_name", sa.Text, primary_key=True),
+    sa.Column("action", sa.String, primary_key=True),
+    sa.Column("changed", UtcDateTime, nullable=False),
+    sa.Column("who", sa.String, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("zone", sa.String),
+    sa.Column("first", sa.BigInteger, nullable=False),
+    sa.Column("last", sa.BigInteger, nullable=False),
+    sa.Column("unlisted", sa.BigInteger, nullable=False),
+    sa.Column("cells", sa.Text, nullable=False),
 )
 
 receipts = sa.Table(

@@ -98,6 +98,11 @@ class DatasetTransaction:
         """Record who made the newest revision."""
         audit.record(self._connection, action, self.head.name, by, revision=self.head.revision, **details)
 
+    def add_corrections(self, rows: Sequence[dict[str, Any]]) -> None:
+        """Keep what the newest revision did to values that were there."""
+        own = {"dataset_id": self.head.id, "revision": self.head.revision}
+        self._connection.execute(tables.corrections.insert(), [row | own for row in rows])
+
     def withdraw(self, withdrawal: Withdrawal) -> None:
         revision = self.head.revision + 1
         self._insert(tables.withdrawals, WITHDRAWAL.dump_json(withdrawal, exclude={"revision"}), revision=revision)

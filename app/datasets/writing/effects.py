@@ -9,9 +9,11 @@ import numpy as np
 
 from app.core.data.arrays import Floats, Ints, Mask
 from app.datasets import clock
+from app.datasets.corrections import ChangedCells, shown
 from app.datasets.dataset_schema import DatasetSchema
 from app.datasets.snapshot import raw_rows
-from app.datasets.snapshot.block import Block
+from app.datasets.snapshot.block import Block, MergedRows
+from app.datasets.snapshot.groups import last_present, starts_of
 from app.datasets.snapshot.raw_rows import UNTIMED
 from app.datasets.snapshot.snapshot import Snapshot
 from app.datasets.storage import segments
@@ -73,6 +75,7 @@ class Effects:
     """How many of those it replaced."""
     first_cells: list[dict[str, Any]] = field(default_factory=list)
     """The first that are late or replaced, for the audit trail."""
+    changes: ChangedCells = field(default_factory=ChangedCells)
 
     @property
     def mostly_replaced(self) -> list[str]:
@@ -100,8 +103,11 @@ class Effects:
         return [f"{note}: {count:,}" for note, count in notes.items() if count]
 
 
-def effects_of(write: ValidatedWrite, head: Head, after: Callable[[], Snapshot]) -> Effects:
-    """Work out a write's effects. `after` gives the dataset with the write, and is called only if that is needed."""
+def effects_of(write: ValidatedWrite, head: Head, after: Callable[[], Snapshot], explained: bool = False) -> Effects:
+    """Work out a write's effects. `after` gives the dataset with the write, and is called only if that is needed.
+
+    A write is `explained` if it comes with a reason.
+    """
     schema, survey = write.schema, _Survey(write, head)
     for cells in write.cells:
         survey.add_cells(cells)
@@ -112,7 +118,7 @@ def effects_of(write: ValidatedWrite, head: Head, after: Callable[[], Snapshot])
         snapshot = after()
         names = [name for name in dict.fromkeys(map(schema.own_name, write.columns)) if name != schema.time_column]
         for block in snapshot.reader.blocks_at(names, np.unique(np.concatenate(survey.doubtful))):
-            _compare(block, snapshot, survey.before, effects)
+            _compare(block, snapshot, survey.before, effects, explained)
     return effects
 
 
@@ -177,7 +183,7 @@ class _Survey:
         return plain
 
 
-def _compare(block: Block, snapshot: Snapshot, newest: Floats, effects: Effects) -> None:
+def _compare(block: Block, snapshot: Snapshot, newest: Floats, effects: Effects, explained: bool) -> None:
     """Count the cells of the snapshot's own revision in a block, against what the earlier ones had there."""
     schema, visible = snapshot.schema, block.visible
     lines = [line for line, name in enumerate(block.columns) if name in schema.value_ranks]
@@ -192,33 +198,32 @@ def _compare(block: Block, snapshot: Snapshot, newest: Floats, effects: Effects)
         return
     new = block.merge(new_rows)
     new, was = replace(new, cells=new.cells[lines]), np.full((len(lines), len(new.ids)), np.nan)
-    if schema.key_column is None:
-        effects.doubled += int(np.count_nonzero(np.isin(new.positions, old_rows.positions)))
-    elif len(old_rows):
-        old = block.merge(old_rows)
-        _, here, there = np.intersect1d(new.ids, old.ids, assume_unique=True, return_indices=True)
-        was[:, here] = old.cells[lines][:, there]
-    given, had = ~np.isnan(new.cells), np.isfinite(was)
-    replaced, added = given & had & (new.cells != was), given & ~had & (new.cells != was)
+    names = [block.columns[line] for line in lines]
     # Forecast inputs, such as tomorrow's weather, are replaced as a matter of course.
     past = (new.positions <= clock.now()) | (new.positions >= UNTIMED)
-    names = [block.columns[line] for line in lines]
+    if schema.key_column is None:
+        effects.doubled += int(np.count_nonzero(np.isin(new.positions, old_rows.positions)))
+        starts = starts_of(old_rows.positions) if len(old_rows) else np.empty(0, int)
+        times, which = old_rows.positions[starts], np.unique_inverse(new.positions)
+        earlier = MergedRows(times, times, last_present(old_rows.cells[lines], starts)).at(which[0])[:, which[1]]
+        repeated = np.isfinite(earlier) & ~np.isnan(new.cells) & (earlier != new.cells) & past
+        effects.changes.add(snapshot, "repeated", names, new, earlier, repeated)
+    elif len(old_rows):
+        was = block.merge(old_rows).at(new.ids)[lines]
+    given, had = ~np.isnan(new.cells), np.isfinite(was)
+    replaced, added = given & had & (new.cells != was), given & ~had & (new.cells != was)
     effects.met.update(dict(zip(names, (given & had & past).sum(axis=1).tolist(), strict=True)))
     effects.differing.update(dict(zip(names, (replaced & past).sum(axis=1).tolist(), strict=True)))
     late = added & (new.positions <= newest[[schema.ranks[name] for name in names], None])
     effects.added += int(np.count_nonzero(added))
     effects.replaced += int(np.count_nonzero(replaced))
     effects.late += int(np.count_nonzero(late))
-    _show(late | replaced, names, new.positions, new.ids, new.cells, snapshot, effects)
-
-
-def _show(
-    changed: Mask, names: list[str], positions: Ints, ids: Ints, cells: Floats, snapshot: Snapshot, effects: Effects
-) -> None:
-    for row, line in np.argwhere(changed.T)[: SHOWN_CELLS - len(effects.first_cells)].tolist():
-        kind, value = snapshot.types[names[line]], float(cells[line, row])
-        shown: float | str | None = value if np.isfinite(value) else None
-        if shown is not None and kind != "number":
-            shown = snapshot.dictionary.texts[int(value)][:200] if kind == "text" else clock.to_text(value)
-        where = clock.to_text(positions[row]) if positions[row] < UNTIMED else int(ids[row])
-        effects.first_cells.append({"row": where, "column": names[line], "value": shown})
+    effects.changes.add(snapshot, "replaced", names, new, was, replaced & past)
+    if explained or block.named:
+        earlier_rows = block.raw.take(np.flatnonzero(block.raw.metadata[REVISION] != snapshot.revision))
+        withdrawn = np.isfinite(block.merge(earlier_rows).at(new.ids)[lines]) if len(earlier_rows) else False
+        effects.changes.add(snapshot, "entered", names, new, was, added & past & (withdrawn | (late & explained)))
+    for row, line in np.argwhere((late | replaced).T)[: SHOWN_CELLS - len(effects.first_cells)].tolist():
+        old, value = shown(snapshot, names[line], np.array([was[line, row], new.cells[line, row]]))
+        where = clock.to_text(new.positions[row]) if new.positions[row] < UNTIMED else int(new.ids[row])
+        effects.first_cells.append({"row": where, "column": names[line], "old": old, "value": value})

@@ -34,6 +34,7 @@ class Write:
     validate: Callable[[DatasetSchema, Head], ValidatedWrite]
     """Called under the dataset's lock, so it must be quick."""
     request: Idempotency | None = None
+    reason: str | None = None
     answer: Future[Receipt] = field(default_factory=Future)
     by: Origin | None = field(default_factory=origin.get)
 
@@ -48,14 +49,19 @@ class Write:
         if write.size:
             cells = [*transaction.unsaved, *write.cells]
             effects = effects_of(
-                write, head, lambda: committed(head.id).with_write(write.schema, cells, write.segments)
+                write,
+                head,
+                lambda: committed(head.id).with_write(write.schema, cells, write.segments),
+                bool(self.reason),
             )
             if write.is_file and not write.may_replace:
                 effects.refuse_replacing()
             transaction.append_revision(write.schema, write.cells, write.segments, newest=effects.newest)
             # A machine's samples come late as a matter of course.
             if corrected := effects.replaced + effects.late * (not write.is_samples):
-                transaction.audit("correct_rows", self.by, cells=corrected, first_cells=effects.first_cells)
+                why = {"reason": self.reason} if self.reason else {}
+                transaction.audit("correct_rows", self.by, cells=corrected, first_cells=effects.first_cells, **why)
+            effects.changes.store(transaction, self.reason, self.by)
             # A live feed's notes would soon crowd out those on the files.
             if not head.last_row or write.report.choices.get("format") not in (None, "json"):
                 transaction.note(write.report)
