@@ -57,11 +57,15 @@ def site(request, install):
     server = request.getfixturevalue(getattr(request, "param", "small_site"))
     yield server
     for kind in KINDS:
-        for item in server.client.get(f"/v1/{kind}", params={"limit": 1000}).json().get("items", []):
+        for item in server.client.get(f"/v1/{kind}", params={"limit": 1000}).json()["items"]:
             gone = server.client.delete(
                 f"/v1/{kind}/{item['name']}", params={"force": True} if kind == "datasets" else {}
             )
             assert gone.is_success or gone.status_code == 404, gone.text
+    for key in server.client.get("/v1/keys").json()["items"]:
+        server.client.delete(f"/v1/keys/{key['id']}")
+    for event in server.client.get("/v1/events", params={"acknowledged": False}).json()["items"]:
+        server.client.post(f"/v1/events/{event['id']}/acknowledge")
 
 
 @pytest.fixture

@@ -80,4 +80,19 @@ def drawn(page, name):
 def shown_value(scope):
     value = scope.locator(".value")
     expect(value).to_have_text(re.compile(r"^[\d.]"))
-    return float(re.match(r"[\d.]+", value.inner_text())[0])
+    return float(re.match(r"[\d.,]+", value.inner_text())[0].replace(",", "."))
+
+
+def enter(page, site, path, key=ADMIN_KEY):
+    """Signs in at an address, as from a bookmark."""
+    page.goto(f"{site.root}#{path}")
+    page.get_by_label("API key").fill(key)
+    press(page, "Sign in")
+    expect(page.get_by_role("button", name="Sign out", include_hidden=True)).to_be_attached()
+    expect(page.get_by_label("API key")).to_have_count(0)
+    return page
+
+
+def new_key(site, scope, name="someone"):
+    """A key that lasts until the test ends."""
+    return site.client.post("/v1/keys", json={"name": name, "scope": scope}).raise_for_status().json()["key"]

@@ -7,13 +7,14 @@ import { failedPage, heading, link, toasts } from "./lib/parts.js";
 import { caller, can, resume, signOut } from "./lib/session.js";
 import { themeButton } from "./lib/theme.js";
 import { beginVisit, showAgain, visit } from "./lib/visit.js";
+import { alertsPage } from "./pages/alerts/page.js";
 import { datasetPage } from "./pages/dataset/page.js";
 import { datasetsPage } from "./pages/datasets.js";
 import { jobPage } from "./pages/job/page.js";
 import { jobsPage } from "./pages/jobs.js";
 import { keysPage } from "./pages/keys.js";
 import { modelPage } from "./pages/model/page.js";
-import { overviewPage } from "./pages/overview.js";
+import { overviewPage } from "./pages/overview/page.js";
 import { signInPage } from "./pages/sign-in.js";
 import { tunePage } from "./pages/tune.js";
 import { uploadPage } from "./pages/upload/page.js";
@@ -21,6 +22,7 @@ import { uploadPage } from "./pages/upload/page.js";
 // An address is #/section/name/tab?query. A section has its menu entry, its page, and a page for one of its things.
 const SECTIONS = {
   models: ["models", overviewPage, modelPage],
+  alerts: ["alerts", (query) => alertsPage("events", null, query), alertsPage],
   datasets: ["datasets", datasetsPage, datasetPage],
   upload: ["datasets", uploadPage],
   jobs: ["jobs", jobsPage, jobPage],
@@ -32,7 +34,13 @@ const [top, main] = [h("header.top"), h("main")];
 const brand = () => [h("img", { src: address("console/static/icon.svg"), alt: "" }), "softgauge"];
 
 function menu(current) {
-  const entries = { models: "Overview", datasets: "Datasets", jobs: "Tuning", keys: can("admin") && "Keys" };
+  const entries = {
+    models: "Overview",
+    alerts: "Alerts",
+    datasets: "Datasets",
+    jobs: "Tuning",
+    keys: can("admin") && "Keys",
+  };
   const links = Object.entries(entries).map(
     ([name, title]) => title && h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, title),
   );

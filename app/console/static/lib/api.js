@@ -42,7 +42,7 @@ async function call(method, path, { query, body, signal, tag, raw }) {
   if (raw) return response;
   // The header is up to two seconds old, so only a prompt answer with a clear difference counts.
   const difference = Date.now() - Date.parse(response.headers.get("Date"));
-  if (Date.now() - asked < 1000) clockError = Math.abs(difference) > 5000 ? difference : 0;
+  if (Date.now() - asked < 1000 && !isNaN(difference)) clockError = Math.abs(difference) > 5000 ? difference : 0;
   const answer = response.status === 204 ? null : await response.json().catch(noAnswer);
   if (answer && response.headers.has("ETag")) tags.set(answer, response.headers.get("ETag"));
   return answer;

@@ -1,5 +1,6 @@
 // Draws with plotly.js, which is loaded on first use. Colours are given by their names in theme.css.
 import { h } from "./dom.js";
+import { fixed } from "./format.js";
 import { colour } from "./theme.js";
 import { visit } from "./visit.js";
 
@@ -77,6 +78,19 @@ export function runs(rows) {
   return found.filter((run) => run.length);
 }
 
+const OUTAGE_STEPS = 5;
+const median = (values) => values.toSorted((a, b) => a - b)[(values.length - 1) >> 1] ?? 0;
+
+/** `rows` with an empty one in each pause that is far longer than those around it, so that no line crosses it. */
+export function brokenAtGaps(rows) {
+  const gaps = rows.slice(1).map((row, index) => Date.parse(row.time) - Date.parse(rows[index].time));
+  return rows.flatMap((row, index) => {
+    const around = [gaps.slice(Math.max(0, index - 9), index), gaps.slice(index + 1, index + 10)];
+    const usual = Math.max(...around.map(median));
+    return usual > 0 && gaps[index] > OUTAGE_STEPS * usual ? [row, { time: row.time }] : [row];
+  });
+}
+
 /** The intervals of `rows`, as one closed shape for each stretch that has them. */
 export function band(rows, place) {
   const corners = runs(rows).flatMap((run) => [
@@ -105,6 +119,7 @@ function styled(layout) {
     // On a phone, a finger on a chart should scroll the page.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     uirevision: "kept",
+    separators: fixed(0.5, 1).includes(",") ? ",." : ".,",
     ...layout,
   };
 }

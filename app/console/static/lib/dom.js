@@ -5,7 +5,8 @@ const isAttributes = (value) => value?.constructor === Object;
 
 function dress(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name === "onclick") element.onclick = value;
+    // A property, so that `refill` can move it. One that returned false would cancel the click.
+    if (name === "onclick") element.onclick = (event) => void value(event);
     else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }

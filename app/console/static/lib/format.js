@@ -42,7 +42,8 @@ export const withUnit = (text, unit) => (unit ? `${text} ${unit}` : text);
 
 /** A name with its unit, unless it already ends in that. */
 export function titled(name, unit) {
-  const hasIt = () => ` ${name.replace(/[()[\]（）]/g, " ").trim()}`.endsWith(` ${unit.replace(/[()[\]]/g, " ").trim()}`);
+  const hasIt = () =>
+    ` ${name.replace(/[()[\]（）]/g, " ").trim()}`.endsWith(` ${unit.replace(/[()[\]]/g, " ").trim()}`);
   return !unit || (name !== unit && hasIt()) ? name : `${name} (${unit})`;
 }
 

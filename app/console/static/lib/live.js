@@ -3,7 +3,7 @@ import { get, ifGone, now, same } from "./api.js";
 import { fill, h, refill } from "./dom.js";
 import { age, elapsed } from "./format.js";
 import { problem } from "./parts.js";
-import { every, showAgain } from "./visit.js";
+import { every, showAgain, visit } from "./visit.js";
 import { mayPass } from "./wording/refusals.js";
 
 const PATIENCE_SECONDS = 4;
@@ -13,30 +13,40 @@ const pulses = new WeakMap();
 /** The frame shows this while the service is silent. */
 export const silence = h(".silence", { role: "alert" });
 
-/** Shows `content`, and runs `step` now and after each pause. Once its answer is overdue, the content is dead. */
+/**
+ * Shows `content`, and runs `step` now and after each pause, until it returns false. Once its answer is overdue, the
+ * content is dead. The element's `now()` runs the step out of turn.
+ */
 export function watched(seconds, step, ...content) {
   const [note, body] = [h(".stack"), h(".stack.body", content)];
-  const element = h(".stack.watched", note, body);
   const pulse = { seconds, note, heard: Date.now() };
-  pulses.set(element, pulse);
+
   async function beat() {
     pulse.ended = (await step()) === false;
     return !pulse.ended;
   }
-  every(seconds, beat, (error) => {
+
+  function report(error) {
     // One lost request is no news. A refusal is an answer, and nothing that came before it still holds.
     pulse.failure = error;
     body.hidden = Boolean(error) && (body.hidden || !mayPass(error));
     if (!error || !mayPass(error)) pulse.heard = Date.now();
     tick();
-  });
+  }
+
+  const element = Object.assign(h(".stack.watched", note, body), { now: every(seconds, beat, report) });
+  pulses.set(element, pulse);
   return element;
 }
 
 /** An element that is kept filled with what `build` gives: text, links and buttons, but no fields or charts. */
 export function live(seconds, build) {
-  const content = h(".stack");
-  return watched(seconds, async () => refill(content, await build()), content);
+  const [content, signal] = [h(".stack"), visit()];
+  async function step() {
+    const built = await build();
+    if (!signal.aborted) refill(content, built);
+  }
+  return watched(seconds, step, content);
 }
 
 const isBeingUsed = () => document.querySelector("dialog[open], main [data-edited], main form[aria-busy]");
@@ -55,7 +65,7 @@ export function followWith(read, seen) {
     if (!isBeingUsed()) return showAgain({ quietly: true });
     if (!news.isConnected) fill(place, news);
   }
-  return watched(FOLLOW_SECONDS, look, place);
+  return Object.assign(watched(FOLLOW_SECONDS, look, place), { look });
 }
 
 /** Follows the thing at `path`, which the page was built from as `seen`. Only what `pick` takes of it counts. */

@@ -22,22 +22,34 @@ export function go(path) {
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
-/** Runs `step` now and after each pause, until it returns false. `report` gets each failure, and null on success. */
-export async function every(seconds, step, report) {
+/**
+ * Runs `step` now and after each pause, until it returns false. `report` gets each failure, and null on success.
+ * The function that is returned cuts the next pause short. Steps never overlap, so no old answer overtakes a new one.
+ */
+export function every(seconds, step, report) {
   const signal = visit();
-  for (let first = true; !signal.aborted; first = false) {
-    try {
-      if (first || !document.hidden) {
-        const result = await step();
-        if (signal.aborted) return;
-        report(null);
-        if (result === false) return;
+  let wake;
+
+  async function loop() {
+    for (let first = true; !signal.aborted; first = false) {
+      const woken = new Promise((resolve) => (wake = resolve));
+      try {
+        if (first || !document.hidden) {
+          const result = await step();
+          if (signal.aborted) return;
+          report(null);
+          if (result === false) return;
+        }
+      } catch (error) {
+        if (!signal.aborted && !isAbandoned(error)) report(error);
       }
-    } catch (error) {
-      if (!signal.aborted) report(error);
+      await Promise.race([pause(seconds), woken]);
     }
-    await pause(seconds);
   }
+
+  loop();
+  document.addEventListener("visibilitychange", () => wake(), { signal });
+  return () => wake();
 }
 
 /** Whether a read failed only because nobody wants its answer any more. */

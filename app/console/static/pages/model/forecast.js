@@ -1,19 +1,24 @@
-import { get } from "../../lib/api.js";
-import { axis, band, chart, line } from "../../lib/chart.js";
-import { fill, h } from "../../lib/dom.js";
-import { percent, titled, toScale } from "../../lib/format.js";
-import { card, reportIn, table } from "../../lib/parts.js";
-import { every } from "../../lib/visit.js";
-import { qualityBadge } from "./reading.js";
-import { overTime, standing } from "./tracking.js";
+import { axis, band, brokenAtGaps, chart, line } from "../../lib/chart.js";
+import { h, refill } from "../../lib/dom.js";
+import { percent, titled } from "../../lib/format.js";
+import { watched } from "../../lib/live.js";
+import { card, table } from "../../lib/parts.js";
+import { beyond, isLikely, isOld, qualityBadge, writerFor } from "./reading.js";
+import { standing } from "./standing.js";
+import { overTime } from "./tracking.js";
 import { baselineName } from "./verdict.js";
 
-const LEVELS = [0.9, 0.5];
+const QUARTILES = [0.25, 0.75];
+const MOST_LISTED = 500;
 
-function fan(past, forecasts, clock) {
+function fan(past, ahead, clock) {
   const place = (row) => clock.wall(row.time);
-  const [ahead] = forecasts;
-  const measured = past.filter((row) => row.measured != null);
+  const measured = brokenAtGaps(past.filter((row) => row.measured != null));
+  const inner = ahead.map((row) => ({
+    ...row,
+    lower: row.quantiles[QUARTILES[0]],
+    upper: row.quantiles[QUARTILES[1]],
+  }));
   // From the last measurement, or a forecast of one period would have no width.
   const last = measured.slice(-1).map(({ time, measured: value }) => ({ time, value, lower: value, upper: value }));
   const forecast = line(
@@ -23,7 +28,7 @@ function fan(past, forecasts, clock) {
   );
   return [
     band([...last, ...ahead], place),
-    { ...band([...last, ...forecasts[1]], place), name: "50% interval", fillcolor: "inner-band" },
+    { ...band([...last, ...inner], place), name: "50% interval", fillcolor: "inner-band" },
     line(
       "Measured",
       measured.map(place),
@@ -34,16 +39,20 @@ function fan(past, forecasts, clock) {
   ];
 }
 
-function periods(ahead, { model, clock, quantity }) {
-  const write = toScale(ahead[0].upper - ahead[0].lower);
+function periods(answer, { clock, quantity, unit }) {
+  const ahead = answer.predictions.slice(0, MOST_LISTED);
+  const [write, where] = [writerFor(ahead[0]), beyond(answer, unit)];
+  const chance = ({ exceedance }) =>
+    h(isLikely(exceedance) ? "span.chance.likely" : "span.chance", percent(exceedance));
   const columns = [
     ["Period", (row) => clock.show(row.time)],
-    [quantity, (row) => h("strong", write(row.value)), "number"],
+    [quantity, (row) => h(isOld(row) ? "s.muted" : "strong", write(row.value)), "number"],
     ["90% interval", (row) => `${write(row.lower)} to ${write(row.upper)}`, "number"],
-    model.limit != null && ["Above the limit", (row) => percent(row.exceedance), "number"],
+    where && [`Chance ${where}`, (row) => !isOld(row) && chance(row), "number"],
     ["Quality", qualityBadge],
   ];
-  return table("Periods ahead", columns, ahead);
+  const cut = answer.predictions.length > ahead.length && h("small", `The first ${MOST_LISTED} periods are listed.`);
+  return [table("Periods ahead", columns, ahead), cut];
 }
 
 function errorByStep({ version, unit }) {
@@ -64,25 +73,23 @@ function errorByStep({ version, unit }) {
 }
 
 export function forecastTab(subject) {
-  const { version, path, which, clock } = subject;
+  const { version, dataset, clock } = subject;
   const { steps } = version.recipe.task;
-  const [plot, failure, list] = [chart("Forecast with its intervals", 26), h(".stack"), h("")];
-  let listed;
+  const [plot, list] = [chart("Forecast with its intervals", 26), h(".stack")];
 
   async function refresh() {
-    const ask = async (level) => (await get(`${path}/forecast`, { ...which, steps, level })).predictions;
-    const [past, ...forecasts] = await Promise.all([subject.history(Math.max(48, 4 * steps)), ...LEVELS.map(ask)]);
-    plot.draw(fan(past, forecasts, clock), overTime(subject));
-    if (listed !== (listed = JSON.stringify(forecasts[0]))) fill(list, periods(forecasts[0], subject));
+    const [past, answer] = await Promise.all([
+      subject.history(Math.min(5000, Math.max(48, 4 * steps))),
+      subject.answer("forecast", { quantiles: String(QUARTILES) }),
+    ]);
+    plot.draw(fan(past, answer.predictions, clock), overTime({ ...subject, model: answer }));
+    refill(list, periods(answer, subject));
   }
 
+  if (!dataset) return standing(subject);
   const about =
     version.forecast.provisional_periods > 0 &&
     "The newest counts lack the sessions that are still open. The forecast allows for them.";
-  every(10, refresh, reportIn(failure));
-  return [
-    standing(subject),
-    card({ title: "Forecast", about }, failure, plot),
-    h(".halves", card({ title: "Period by period" }, list), errorByStep(subject)),
-  ];
+  const below = h(".halves", card({ title: "Period by period" }, list), errorByStep(subject));
+  return [standing(subject), watched(10, refresh, card({ title: "Forecast", about }, plot), below)];
 }

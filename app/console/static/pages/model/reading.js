@@ -1,85 +1,63 @@
-// A prediction, and a model's health, in words.
-import { get } from "../../lib/api.js";
+// A prediction in words. Its value, limits, version and quality all come from one answer.
 import { h } from "../../lib/dom.js";
-import { count, fixed, number, percent, sentence, toScale, withUnit } from "../../lib/format.js";
-import { live } from "../../lib/live.js";
-import { badge, notes } from "../../lib/parts.js";
+import { number, percent, sentence, toScale, withUnit } from "../../lib/format.js";
+import { ago } from "../../lib/live.js";
+import { badge } from "../../lib/parts.js";
 
-const REASONS = {
-  missing: "No value",
-  not_a_number: "Not a number",
-  out_of_range: "Far outside the training range",
-  frozen: "Frozen, so check the instrument",
-  novel: "Unlike anything in training",
-  stale: "No recent data, so check the feed",
-  lab_overdue: "A lab result is overdue",
-  lab_disagrees: "A lab result disagrees: correct or confirm it",
-  below_baseline: "This version does no better than a simple baseline",
-  inconsistent: "Disagrees with the other inputs or the lab, so check the instrument",
-  bad_quality: "Marked as not good by its source",
-  relearning: "Changed recently, and still being learned",
-  unreliable: "Recent results were missed by too much",
-  unsampled: "Never measured at such a time",
-  clock: "The newest times lie ahead of the clock, so check the time zone",
-  plant_off: "The plant is not running",
-};
-const MOST_NAMED = 4;
+const LIKELY = 0.5;
 
-function inWords(reasons) {
-  return [...Map.groupBy(reasons, ({ code }) => code)].map(([code, same]) => {
-    const names = same.map(({ column }) => column).filter(Boolean);
-    const rest = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
-    return (
-      (REASONS[code] ?? sentence(code)) + (names.length ? `: ${names.slice(0, MOST_NAMED).join(", ")}${rest}` : "")
+export const hasReason = ({ reasons }, wanted) => reasons.some(({ code }) => code === wanted);
+
+/** Whether the number is about the past. One stale input among fresh ones does not make it so. */
+export const isOld = ({ reasons }) => reasons.some(({ code, column }) => code === "stale" && !column);
+
+export const isLikely = (chance) => chance >= LIKELY;
+
+/** Colour is kept for what needs someone, so a good value has none. */
+export function qualityBadge(prediction) {
+  if (hasReason(prediction, "plant_off")) return badge("idle", "Plant off");
+  if (isOld(prediction)) return badge("uncertain", "Out of date");
+  return badge(prediction.quality === "good" ? "calm" : prediction.quality, sentence(prediction.quality));
+}
+
+/** "above 12 mg/l", "below 2 mg/l" or "outside 2 to 12 mg/l"; null with no limit. */
+export function beyond({ limit, lower_limit: lower }, unit) {
+  if (limit == null && lower == null) return null;
+  if (limit != null && lower != null) return withUnit(`outside ${number(lower)} to ${number(limit)}`, unit);
+  return withUnit(limit != null ? `above ${number(limit)}` : `below ${number(lower)}`, unit);
+}
+
+export function chanceLine(chance, limits, unit, when = "") {
+  const where = beyond(limits, unit);
+  if (chance == null || !where) return null;
+  const words = `${percent(chance)} chance ${where} ${when}`.trim();
+  return isLikely(chance)
+    ? h("p.chance.likely", h("span", { "aria-hidden": "true" }, "▲ "), words)
+    : h("p.chance", words);
+}
+
+export const bigNumber = (text, unit) => h("p.value", text, unit && h("small", unit));
+
+export const writerFor = ({ lower, upper }) => toScale(upper - lower);
+
+/** `limits` is the answer that the prediction came in. `horizon` has a forecast's `chance` over all its steps. */
+export function reading(prediction, limits, unit, horizon) {
+  const { value, lower, upper, exceedance } = prediction;
+  const write = writerFor(prediction);
+  if (value == null) return h(".reading", h(".row", h("p.value.none", "No value"), qualityBadge(prediction)));
+  if (isOld(prediction)) {
+    const last = h(
+      "p.muted",
+      `Its last value was ${withUnit(write(value), unit)}, for a time `,
+      ago(prediction.time),
+      ".",
     );
-  });
-}
-
-const value = (text, unit) => h("p.value", text, unit && h("small", unit));
-
-export const qualityBadge = ({ quality }) => badge(quality, sentence(quality));
-
-export function reading(prediction, { model, unit }, when) {
-  const { lower, upper, exceedance, reasons, remarks } = prediction;
-  const aside = remarks.filter(({ code }) => code !== "association");
-  const write = toScale(upper - lower);
-  const chance = exceedance != null && `${percent(exceedance)} chance above ${withUnit(number(model.limit), unit)}`;
+    return h(".reading", h(".row", h("p.value.none", "No current value"), qualityBadge(prediction)), last);
+  }
   return h(
     ".reading",
-    h(".row", value(write(prediction.value), unit), qualityBadge(prediction)),
-    lower != null && h("p", `90% interval ${write(lower)} to ${write(upper)}`),
-    chance && h("p", chance),
-    when && h("small", when),
-    notes(inWords(reasons)),
-    aside.length > 0 && h("small", `Without effect on this value: ${inWords(aside).join("; ")}`),
+    h(".row", bigNumber(write(value), unit), qualityBadge(prediction)),
+    h("p", `90% interval ${write(lower)} to ${write(upper)}`),
+    horizon ? chanceLine(horizon.chance, limits, unit, horizon.words) : chanceLine(exceedance, limits, unit),
   );
-}
-
-export function presentReading(subject) {
-  const { model, path, which, clock } = subject;
-  const [route, query, word] = model.task === "forecast" ? ["forecast", { steps: 1 }, "For"] : ["current", {}, "At"];
-  return live(2, async () => {
-    const [prediction] = (await get(`${path}/${route}`, { ...which, ...query })).predictions;
-    return reading(prediction, subject, `${word} ${clock.show(prediction.time)} (${clock.zone})`);
-  });
-}
-
-/** A table model has no present value, so its tile shows how close it comes. */
-export function typicalError({ version: { scores }, unit }) {
-  return h(
-    ".reading",
-    value(`±${toScale(scores.rmse)(scores.rmse)}`, unit),
-    h("p", `Typical error (RMSE) · R² ${fixed(scores.r2, 2)}`),
-    h("small", `On ${count(scores.rows, "test row")}`),
-  );
-}
-
-export function healthBadge({ version, unit }, { drifted, running, input_drift: drift }) {
-  const write = toScale(version.scores.rmse);
-  const error = running && `Error lately ${withUnit(write(running.rmse), unit)}, in test ${write(version.scores.rmse)}`;
-  let state = running ? badge("good", "Healthy") : badge("idle", "Nothing measured since tuning");
-  if (version.verdict === "worse") state = badge("uncertain", "Below baseline");
-  const [name, moved] = Object.entries(drift).sort(([, a], [, b]) => b - a)[0] ?? [];
-  const cause = drifted && name && h("small", `Furthest from training: ${name}, by ${fixed(moved, 1)} σ`);
-  return [drifted ? badge("uncertain", "Drifted") : state, error && h("small", error), cause];
 }

@@ -1,8 +1,10 @@
 // One version of a model, with what every view of it needs.
-import { get } from "../../lib/api.js";
+import { get, ifGone, queryText } from "../../lib/api.js";
 import { clockOf } from "../../lib/clock.js";
 import { titled } from "../../lib/format.js";
+import { follow } from "../../lib/live.js";
 import { unitOf } from "../dataset/tables.js";
+import { historyOf } from "./history.js";
 
 export const KINDS = { sensor: "soft sensor", forecast: "forecast", table: "table model" };
 
@@ -10,25 +12,26 @@ export async function subjectOf(model, number = model.live) {
   const path = `v1/models/${model.name}`;
   const version = await get(`${path}/versions/${encodeURIComponent(number)}`);
   // A table model outlives its dataset.
-  const dataset = await get(`v1/datasets/${version.dataset}`).catch((error) => {
-    if (error.status !== 404) throw error;
-  });
+  const dataset = await get(`v1/datasets/${version.dataset}`).catch(ifGone);
   const unit = unitOf(dataset, model.target);
-  // Unless another version is asked for, requests name none, and so follow a promotion.
+  // Unless another version is asked for, requests name none, and so get what callers get.
   const which = version.version === model.live ? {} : { version: version.version };
+  const following = follow(path, model);
 
-  /** The newest `measurements`, and for a sensor `between` estimates among them. */
-  async function history(measurements, between = 0) {
-    const { rows } = await get(`${path}/history`, { ...which, rows: measurements });
-    if (model.task !== "sensor" || !between) return rows;
-    const query = { ...which, start: rows[0]?.time, rows: 2 * (measurements + between), trend: between };
-    return (await get(`${path}/history`, query)).rows;
+  /** Asks the model. An answer from another version or limit than the page shows is a reason to show the page anew. */
+  async function answer(route, query) {
+    const found = await get(`${path}/${route}`, { ...which, ...query });
+    const isAsShown = ["limit", "lower_limit"].every((name) => (found[name] ?? null) === model[name]);
+    if (found.version !== version.version || !isAsShown) await following.look();
+    return found;
   }
 
   return {
-    ...{ model, version, dataset, path, unit, which, history },
+    ...{ model, version, dataset, path, unit, which, following, answer },
     clock: clockOf(dataset),
     quantity: titled(model.target, unit),
+    tabPath: (tab) => `/models/${model.name}/${tab}${queryText(which)}`,
+    history: (measurements, between) => historyOf(model, measurements, between, which),
     health: () => get(`${path}/health`),
   };
 }

@@ -1,23 +1,26 @@
-import { patch, queryText } from "../../lib/api.js";
+import { change, queryText } from "../../lib/api.js";
 import { axis, band, chart, dots, level, line, timeAxis } from "../../lib/chart.js";
-import { fill, h } from "../../lib/dom.js";
+import { h, refill } from "../../lib/dom.js";
 import { exact, number } from "../../lib/format.js";
 import { button, select } from "../../lib/forms.js";
-import { live } from "../../lib/live.js";
-import { card, link, reportIn, table, toast } from "../../lib/parts.js";
+import { watched } from "../../lib/live.js";
+import { card, link, table, toast } from "../../lib/parts.js";
 import { can } from "../../lib/session.js";
-import { every, showAgain } from "../../lib/visit.js";
-import { healthBadge, presentReading } from "./reading.js";
-import { verdict } from "./verdict.js";
+import { showAgain } from "../../lib/visit.js";
+import { predictedIn } from "./history.js";
+import { standing } from "./standing.js";
 
 const SPANS = [20, 60, 200, 1000, 5000].map((size) => [size, `Last ${number(size)} measurements`]);
 
-/** The layout of a chart of the target over time, with the model's limit. */
+/** The layout of a chart of the target over time, with the model's limits. */
 export const overTime = ({ model, clock, quantity }) => ({
   xaxis: timeAxis(clock),
   yaxis: axis(quantity),
   hovermode: "x unified",
-  shapes: model.limit == null ? [] : [level(`Limit ${number(model.limit)}`, model.limit)],
+  shapes: [
+    model.limit != null && level(`Limit ${number(model.limit)}`, model.limit),
+    model.lower_limit != null && level(`Lower limit ${number(model.lower_limit)}`, model.lower_limit),
+  ].filter(Boolean),
 });
 
 /** Wild results are drawn at the edge, with their values beside them, or they would flatten all else. */
@@ -32,8 +35,7 @@ function mistakes(rows, place) {
 }
 
 function traces(rows, place) {
-  // A measurement that was tuned on has no prediction, which is no gap in the line; a bad estimate is one.
-  const predicted = rows.filter((row) => row.value != null || row.quality === "bad");
+  const predicted = predictedIn(rows);
   const measured = rows.filter((row) => row.measured != null && !row.discounted);
   const points = (some, name) => [some.map(place), some.map((row) => row[name])];
   return [
@@ -60,7 +62,7 @@ function doubtedSpans(rows, place) {
 
 function doubtedResults(rows, { model, version, path, clock, quantity }) {
   async function confirm(row) {
-    await patch(path, { confirmed: [...model.confirmed, row.time] });
+    await change(path, ({ confirmed }) => ({ confirmed: [...new Set([...confirmed, row.time])] }));
     toast("Confirmed. The sensor now learns from it.");
     showAgain();
   }
@@ -69,51 +71,38 @@ function doubtedResults(rows, { model, version, path, clock, quantity }) {
     ["Sampled", (row) => clock.show(row.time)],
     [quantity, (row) => exact(row.measured), "number"],
     ["Predicted", (row) => number(row.value), "number"],
-    can("admin") && [
+    [
       "",
       (row) =>
-        h(
-          ".row",
-          link(lab, "Correct"),
-          button("It is right", () => confirm(row)),
-        ),
+        h(".row", can("write") && link(lab, "Correct"), can("admin") && button("It is right", () => confirm(row))),
     ],
   ];
   const about = "The sensor does not learn from these until they are corrected or confirmed.";
   return (
-    rows.length > 0 && card({ title: "Results taken for mistakes", about }, table("Doubted results", columns, rows))
+    rows.length > 0 &&
+    card({ title: "Results taken for mistakes", about }, table("Doubted results", columns, rows, ".records"))
   );
 }
 
-/** The present value beside the verdict and the health. */
-export function standing(subject) {
-  const { version, unit, which } = subject;
-  const health = !which.version && live(10, async () => healthBadge(subject, await subject.health()));
-  return h(".halves", h("section.card", presentReading(subject)), h("section.card", verdict(version, unit), health));
-}
-
 export function trackingTab(subject) {
-  const { model, clock } = subject;
-  const span = select(SPANS, model.task === "sensor" ? 60 : 200, { "aria-label": "Span" });
-  const [plot, failure, doubted] = [chart("Predicted and measured over time", 26), h(".stack"), h(".stack")];
-  const report = reportIn(failure);
-  let listed;
+  const { model, clock, dataset } = subject;
+  const span = select(SPANS, model.task === "sensor" ? 60 : 200, { "aria-label": "Span", onchange: () => trend.now() });
+  const [plot, doubted] = [chart("Predicted and measured over time", 26), h(".stack")];
 
   async function refresh() {
     const size = span.value;
     const all = await subject.history(Number(size), 600);
-    if (size !== span.value) return;
     const first = all.findIndex((row) => row.value != null);
     const rows = all.slice(Math.max(first, 0));
     const [layout, place] = [overTime(subject), (row) => clock.wall(row.time)];
     layout.shapes.push(...doubtedSpans(rows, place));
-    plot.draw(traces(rows, place), { ...layout, uirevision: span.value });
-    const discounted = rows.filter((row) => row.discounted).reverse();
-    if (listed !== (listed = JSON.stringify(discounted))) fill(doubted, doubtedResults(discounted, subject));
+    plot.draw(traces(rows, place), { ...layout, uirevision: size });
+    const discounted = model.task === "sensor" ? rows.filter((row) => row.discounted).reverse() : [];
+    refill(doubted, doubtedResults(discounted, subject));
   }
 
-  span.addEventListener("change", () => refresh().catch(report));
-  every(5, refresh, report);
+  if (!dataset) return standing(subject);
+  const trend = watched(5, refresh, plot);
   const about = "Each prediction was made without the measurement beside it. Drag to zoom; double-click to zoom out.";
-  return [standing(subject), card({ title: "Predicted and measured", about, actions: span }, failure, plot), doubted];
+  return [standing(subject), card({ title: "Predicted and measured", about, actions: span }, trend), doubted];
 }

@@ -26,7 +26,7 @@ export function verdict({ scores, baselines, verdict: outcome }, unit) {
     worse: "It does worse than a simple alternative.",
   }[outcome];
   return notice(
-    clear ? "good" : "uncertain",
+    clear ? "calm" : "uncertain",
     h("strong", headline),
     ` In ${count(scores.rows, "prediction")} on data that tuning never saw,`,
     ` it is typically off by ${write(scores.rmse)}; ${rival} is off by ${write(best.rmse)}.`,

@@ -1,19 +1,32 @@
-import { all, put } from "../../lib/api.js";
+import { all, get, put } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
-import { carefulButton } from "../../lib/forms.js";
+import { affected, carefulButton } from "../../lib/forms.js";
 import { badge, card, link, table, toast } from "../../lib/parts.js";
 import { can } from "../../lib/session.js";
 import { showAgain } from "../../lib/visit.js";
+import { refusal } from "../../lib/wording/refusals.js";
 import { scoreColumns } from "./accuracy.js";
 
-export function promoteButton(model, version) {
+export function promoteButton(model, { version, recipe }) {
+  const path = `v1/models/${model.name}`;
+
+  async function consequence() {
+    const { features } = (await get(`${path}/versions/${model.live}`)).recipe;
+    const added = recipe.features.filter((name) => !features.includes(name));
+    return [
+      `Within a second, every caller gets it in place of version ${model.live}.`,
+      affected("It needs these inputs too, so they must be sent:", added),
+    ];
+  }
+
   async function promote() {
-    await put(`v1/models/${model.name}/live`, { version });
+    if (![model.live, version].includes((await get(path)).live)) throw refusal({ code: "changed_meanwhile" });
+    await put(`${path}/live`, { version });
     toast(`Version ${version} is live.`);
     showAgain();
   }
-  const consequence = `Within a second, every caller gets it in place of version ${model.live}.`;
+
   const text = version > model.live ? "Promote" : "Roll back";
   return can("admin") && carefulButton(text, `Make version ${version} live?`, consequence, promote, "");
 }
@@ -22,8 +35,12 @@ export async function versionsTab({ model, path, clock, unit }) {
   const versions = (await all(`${path}/versions`)).reverse();
   const columns = [
     ["Version", ({ version }) => link(`/models/${model.name}/accuracy?version=${version}`, `Version ${version}`)],
-    ["", ({ version }) => (version === model.live ? badge("good", "Live") : promoteButton(model, version))],
-    ["Tuned", ({ job, created }) => link(`/jobs/${job}`, clock.show(created))],
+    ["", (own) => (own.version === model.live ? badge("info", "Live") : promoteButton(model, own))],
+    [
+      "Tuned",
+      ({ job, created }) =>
+        job.startsWith("import-") ? `${clock.show(created)}, imported` : link(`/jobs/${job}`, clock.show(created)),
+    ],
     ["Method", ({ recipe, method }) => recipe.preset ?? method],
     ["Inputs", ({ recipe }) => h("span", { title: recipe.features.join(", ") }, recipe.features.length), "number"],
     ["Test rows", ({ scores }) => number(scores.rows), "number"],

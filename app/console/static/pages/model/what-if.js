@@ -1,11 +1,13 @@
 import { get, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { duration, number, titled, toScale, withUnit } from "../../lib/format.js";
-import { button, field, form, input, numberInput, submit } from "../../lib/forms.js";
-import { bar, card, table } from "../../lib/parts.js";
+import { duration, number, titled, withUnit } from "../../lib/format.js";
+import { button, field, form, input, numberIn, numberInput, submit } from "../../lib/forms.js";
+import { card, table } from "../../lib/parts.js";
 import { figuresOf } from "../dataset/figures.js";
 import { numberColumns, unitOf } from "../dataset/tables.js";
-import { reading } from "./reading.js";
+import { doubtList } from "./doubts.js";
+import { byEffect, effects } from "./effects.js";
+import { reading, writerFor } from "./reading.js";
 
 const MOST_STEPS = 60;
 
@@ -47,17 +49,11 @@ async function held(row, { version: { sensor }, dataset, path, which }) {
   });
 }
 
-function contributions({ base, contributions: parts }, { unit }) {
-  const entries = Object.entries(parts).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
-  const largest = Math.abs(entries[0]?.[1]);
-  const write = toScale(largest);
-  const columns = [
-    ["Input", ([name]) => name],
-    [titled("Effect", unit), ([, part]) => bar(part / largest, `${part > 0 ? "+" : ""}${write(part)}`), "wide number"],
-  ];
+function contributions(prediction, unit) {
+  const usual = withUnit(writerFor(prediction)(prediction.base), unit);
   return [
-    h("small", `From ${withUnit(write(base), unit)} with usual inputs:`),
-    table("Contributions", columns, entries),
+    h("small", `From ${usual} with usual inputs:`),
+    effects("Contributions", byEffect(prediction.contributions), unit),
   ];
 }
 
@@ -82,26 +78,37 @@ function similarCases(cases, { model, dataset, clock, quantity }) {
 }
 
 export async function whatIfTab(subject) {
-  const { version, dataset, path, which } = subject;
+  const { version, dataset, path, which, unit } = subject;
   const example = await exampleRow(subject);
   const controls = Object.entries(example).map(([name, value]) => {
     const column = dataset?.columns.find((column) => column.name === name);
-    const control = (column?.type === "number" ? numberInput : input)({ value });
+    const isNumber = column?.type === "number";
+    const control = (isNumber ? numberInput : input)({ value });
+    const read = () => (isNumber ? numberIn(control) : control.value || undefined) ?? null;
     const seen = column?.min != null && `Seen: ${number(column.min)} to ${number(column.max)}`;
-    return { name, control, element: field(titled(name, column?.unit), control, seen) };
+    return { name, read, element: field(titled(name, column?.unit), control, seen) };
   });
   const [answer, similar] = [h(".stack", { role: "status" }), h(".stack")];
 
   async function predict() {
-    const cell = ({ type, value }) => (value === "" ? null : type === "number" ? Number(value) : value);
-    const row = Object.fromEntries(controls.map(({ name, control }) => [name, cell(control)]));
+    const row = Object.fromEntries(controls.map(({ name, read }) => [name, read()]));
     const rows = version.sensor ? await held(row, subject) : [row];
     const query = { ...which, explain: true, what_if: true };
-    const prediction = (await post(`${path}/predict`, { rows }, query)).predictions.at(-1);
+    const found = await post(`${path}/predict`, { rows }, query);
+    const prediction = found.predictions.at(-1);
     const wait = version.sensor && duration(settlingSeconds(version.sensor));
-    const when = wait && `After these inputs have held for ${wait}, with no lab result meanwhile`;
-    const effects = prediction.contributions && contributions(prediction, subject);
-    fill(answer, reading(prediction, subject, when), effects, associationNote(version.recipe));
+    fill(
+      answer,
+      reading(prediction, found, unit),
+      h(
+        "small",
+        wait && `After these inputs have held for ${wait}, with no lab result meanwhile · `,
+        `version ${found.version}`,
+      ),
+      doubtList(prediction, subject, false),
+      prediction.contributions && contributions(prediction, unit),
+      associationNote(version.recipe),
+    );
     fill(similar, prediction.similar?.length > 0 && similarCases(prediction.similar, subject));
   }
 
