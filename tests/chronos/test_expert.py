@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from app.core import tasks
 from app.core.chronos import weights
 from app.core.chronos.network import Chronos
 from app.core.data.dataset import InMemory
@@ -16,7 +17,7 @@ from app.core.tasks.forecast.live import LiveForecast
 from app.core.tasks.forecast.pretrained import PretrainedRecord
 from app.core.uncertainty.predictions import GOOD
 from tests.core.cases import rmse
-from tests.core.series import Edited, ahead, at, codes, noisy, rate, rolling, traffic, tune, visits
+from tests.core.series import Edited, ahead, at, codes, members, noisy, rate, rolling, traffic, tune, visits
 
 KNOWN = 9 * 24
 
@@ -98,3 +99,45 @@ def test_its_weight_follows_its_record_and_it_is_dropped_where_it_earns_nothing(
     assert pretrained.weight_by(equal) < pretrained.PRIOR_WEIGHT + 0.1 < pretrained.weight_by(better)
     assert [pretrained.earns_nothing(own) for own in (better, equal, worse)] == [False, False, True]
     assert pretrained.widening_by(equal, 0.5) > 1.4
+
+
+def test_our_own_experts_have_less_say_while_their_intervals_are_wider_than_of_late():
+    calm = record(1, 1)
+    width = np.mean(
+        calm.said[:, :, pretrained.OWN, pretrained.UPPER] - calm.said[:, :, pretrained.OWN, pretrained.LOWER]
+    )
+    assert [pretrained.unrest_by(calm, times * width) for times in (0.5, 1, 3)] == pytest.approx([1, 1, 3])
+
+
+def test_a_fleet_runs_it_in_batches_for_the_members_that_leave_something_to_explain(network, monkeypatch):
+    plain, rng = visits(16), np.random.default_rng(5)
+    columns = {name: rng.poisson(rate(plain.times) / 9) * 1.0 for name in "abcd"}
+    frame = replace(plain, columns=columns | {"exact": 100 + 40 * np.sin(2 * np.pi * (plain.times % DAY) / DAY)})
+    versions = members(frame.take(slice(-1)), {"pretrained": "used"})
+    assert [bool(version.model.pretrained) for version in versions] == [True] * 4 + [False]
+    assert "next to nothing to explain" in " ".join(versions[-1].report.notes)
+
+    batches, run = [], Chronos.quantiles
+    monkeypatch.setattr(Chronos, "quantiles", lambda own, *given: batches.append(len(given[0])) or run(own, *given))
+    pretrained._remembered.clear()
+    models = [load(dump(version.model)) for version in versions]
+    for model in models:
+        ahead(model, frame.take(slice(-1)))
+    assert batches == []
+    live, now = [LiveForecast(model, InMemory(frame)) for model in models], int(frame.times[-1])
+    tasks.FORECAST.fleet.prepare(live, now)
+    prepared = list(batches)
+    for each in live:
+        each.forecast(now)
+    assert sum(batches) == sum(prepared) == 4
+
+
+def test_a_fleet_uses_it_only_where_it_helps_on_a_sample(network, monkeypatch):
+    frame = visits(16)
+    for told, used in ((lambda truth: truth, True), (lambda truth: truth + 30, False)):
+
+        def predict(expert, _, ensemble, window, origins, told=told):
+            return told(np.nan_to_num(window.at(origins[:, None] + ensemble.every_step)))[..., None].repeat(21, axis=2)
+
+        monkeypatch.setattr(pretrained.PretrainedExpert, "predict", predict)
+        assert bool(members(frame)[0].model.pretrained) == used

@@ -52,3 +52,11 @@ def test_the_quantiles_are_those_of_chronos_forecasting(network, tmp_path):
         gaps = np.abs(network.quantiles(past, future) - theirs) / np.maximum(theirs[:, [-2]] - theirs[:, [1]], 1e-5)
         assert gaps.max() < 0.01
         assert gaps.mean() < 0.001
+
+
+@pytest.mark.parametrize("group", [1, 2])
+def test_forecasts_that_share_a_batch_have_no_effect_on_each_other(network, group):
+    series = np.random.default_rng(0).normal(size=(3, group, 60)).cumsum(axis=2) * [[[1]], [[50]], [[0.1]]]
+    series[1, 0, :20] = series[:, 0, 50:] = np.nan
+    alone = [network.quantiles(own[:, :50], own[:, 50:]) for own in series]
+    assert network.quantiles(series[..., :50], series[..., 50:]) == pytest.approx(np.array(alone), rel=1e-4, abs=1e-5)

@@ -5,10 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from app.core import tasks
 from app.core.data.dataset import InMemory
 from app.core.data.frame import DAY, Frame, wall_clock
 from app.core.data.periods import HOUR
+from app.core.spec.recipe import Recipe
 from app.core.tasks.forecast.live import LiveForecast
+from app.core.tuning.trial_log import TrialLog
 from tests.core import cases
 
 
@@ -74,3 +77,16 @@ def noisy(course, count, period=HOUR, noise=2.0, seed=0):
 
 def codes(findings):
     return {finding["code"] for finding in findings}
+
+
+def members(frame, shared=None, steps=24):
+    """Every column as a member of one fleet. With no `shared` settings, they are searched."""
+    dataset, fleet = InMemory(frame), tasks.FORECAST.fleet
+    task = {"kind": "forecast", "steps": steps}
+    recipes = [tasks.check(Recipe(target=name, task=task), dataset) for name in frame.columns]
+    shared = fleet.share(recipes, dataset, TrialLog()) if shared is None else shared
+    return fleet.train(shared, recipes, dataset, TrialLog(), [None] * len(recipes))
+
+
+def member(frame):
+    return members(frame, {})[0]

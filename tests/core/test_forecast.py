@@ -48,7 +48,10 @@ def test_the_track_of_the_test_periods_is_the_backtest():
         MONDAY + (KNOWN - first.rows) * HOUR
     )
     assert rmse(track.value, track.measured) == pytest.approx(first.rmse, rel=1e-4)
-    assert np.mean((track.lower <= track.measured) & (track.measured <= track.upper)) == pytest.approx(first.coverage)
+    assert np.abs(track.value - track.measured).max() == pytest.approx(first.max_error, rel=1e-4)
+    # The version's intervals have learned from the test's errors as well, which the test's own had not.
+    inside = (track.lower <= track.measured) & (track.measured <= track.upper)
+    assert inside.mean() == pytest.approx(first.coverage, abs=0.02)
 
 
 def test_rows_one_at_a_time_a_restart_and_the_track_all_agree():

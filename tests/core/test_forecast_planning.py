@@ -123,7 +123,10 @@ def test_few_users_get_whole_bounds_that_hold_zero_and_a_peak_that_can_happen(ni
     live, now = LiveForecast(tune(frame, 168).model, InMemory(frame)), int(times[-1])
     answer = live.forecast(now)
     assert set(answer.lower) == {0}
-    assert set(answer.upper) <= {1, 2, 3}
+    # Only one night hour in a hundred has a user, unless `night` says otherwise.
+    quiet = (answer.times % DAY < 14 * HOUR) & (night == 0)
+    assert set(answer.upper[~quiet]) <= {1, 2, 3}
+    assert set(answer.upper[quiet]) <= {0, 1}
     assert 2 <= live.peak(now).value[0] <= live.peak(now).upper[0] <= 6
 
 

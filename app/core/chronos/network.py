@@ -43,16 +43,19 @@ class _Block:
         gains = [weights(f"{layer}.layer_norm") for layer in "012"]
         return cls(gains, Dense.of(weights("2.mlp.wi")), Rectified.of(weights("2.mlp.wo")), *map(Dense.of, matrices))
 
-    def __call__(self, x: Array, seen: Mask, last: int) -> Array:
-        """Transform (series, patch, width). With `last`, return only so many of the last patches."""
+    def __call__(self, x: Array, seen: Mask, group: int, last: int) -> Array:
+        """Transform (series, patch, width), whose series go in groups. With `last`, return only the last patches."""
         projected = self.time_in(normalized(x, self.gains[0]))
         rotate(projected)
         x = x[:, -last:] + self.time_out(attend(projected, seen, last))
-        if len(x) == 1:
+        if group == 1:
             x += self.group_of_one(normalized(x, self.gains[1]))
         else:
-            projected = self.group_in(normalized(x, self.gains[1]).transpose(1, 0, 2))
-            x += self.group_out(attend(projected, seen[:, -last:].T)).transpose(1, 0, 2)
+            grouped = x.reshape(-1, group, *x.shape[1:]).swapaxes(1, 2)
+            members = seen[:, -last:].reshape(len(grouped), group, -1).swapaxes(1, 2).reshape(-1, group)
+            projected = self.group_in(normalized(grouped, self.gains[1]))
+            grouped += self.group_out(attend(projected, members)).reshape(grouped.shape)
+            x = grouped.swapaxes(1, 2).reshape(x.shape)
         return np.asarray(x + self.narrow(self.widen(normalized(x, self.gains[2]))))
 
 
@@ -84,12 +87,13 @@ class Chronos:
             )
 
     def quantiles(self, past: Floats, future: Floats) -> Floats:
-        """Return the quantiles (steps, 21) at `LEVELS` of the first of some series, in its own unit.
+        """Return the quantiles (..., steps, 21) at `LEVELS` of the first series of each group, in its own unit.
 
-        `past` is (series, periods) and `future` is (series, steps). Both are NaN where a value is unknown, as the
-        first series' future is. The others are its covariates.
+        `past` is (..., series, periods) and `future` is (..., series, steps). Both are NaN where a value is unknown, as
+        the first series' future is. The others are its covariates. Groups have no effect on each other.
         """
-        past, steps = past[:, -MAX_CONTEXT:], future.shape[1]
+        *batch, group, steps = future.shape
+        past, future = past.reshape(-1, past.shape[-1])[:, -MAX_CONTEXT:], future.reshape(-1, steps)
         known = ~np.isnan(past)
         counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
         centre = np.nansum(past, axis=1, keepdims=True) / counts
@@ -105,6 +109,7 @@ class Chronos:
         x = np.insert(self.embed(np.concatenate(parts, axis=2, dtype=np.float32)), now, self.separator, axis=1)
         seen = np.hstack([parts[2][:, :now].any(axis=2), np.ones((len(z), 1 + ahead), bool)])
         for block in self.blocks:
-            x = block(x, seen, ahead if block is self.blocks[-1] else 0)
-        found = self.unembed(normalized(x[0], self.gains)).reshape(ahead, len(LEVELS), PATCH)
-        return np.asarray(centre[0] + scale[0] * np.sinh(found.transpose(0, 2, 1).reshape(-1, len(LEVELS))[:steps]))
+            x = block(x, seen, group, ahead if block is self.blocks[-1] else 0)
+        found = self.unembed(normalized(x[::group], self.gains)).reshape(-1, ahead, len(LEVELS), PATCH)
+        found = np.sinh(found.swapaxes(2, 3).reshape(len(found), -1, len(LEVELS))[:, :steps])
+        return np.asarray(centre[::group, None] + scale[::group, None] * found).reshape(*batch, steps, len(LEVELS))

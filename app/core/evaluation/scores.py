@@ -43,15 +43,27 @@ class Scores(BaseModel):
 
 def score(value: Floats, lower: Floats, upper: Floats, truth: Floats, tolerance: float | None = None) -> Scores:
     """Score predictions and their 90% intervals against the truth. All have the shape (rows,)."""
-    errors = value - truth
-    return Scores(
-        rmse=float(loss("rmse", value, truth)),
-        mae=float(loss("mae", value, truth)),
-        mape=float(loss("mape", value, truth)) if truth.any() else None,
-        mbe=float(errors.mean()),
-        max_error=float(np.abs(errors).max()),
-        r2=float(1 - np.square(errors).mean() / truth.var()) if np.ptp(truth) > 0 else None,
-        coverage=float(((lower <= truth) & (truth <= upper)).mean()),
-        within_tolerance=None if tolerance is None else float((np.abs(errors) <= tolerance).mean()),
-        rows=len(truth),
-    )
+    return score_columns(value[:, None], lower[:, None], upper[:, None], truth[:, None], tolerance)[0]
+
+
+def score_columns(value: Floats, lower: Floats, upper: Floats, truth: Floats, tolerance: float | None) -> list[Scores]:
+    """Score each column of arrays (rows, columns) on the rows whose truth is not NaN. Every column has one."""
+    known = ~np.isnan(truth)
+    errors, rows, counted = np.where(known, value - truth, 0), known.sum(axis=0), known & (truth != 0)
+    sizes, squares = np.abs(errors), np.square(errors).sum(axis=0) / rows
+    shares = np.divide(sizes, np.abs(truth), out=np.zeros(sizes.shape), where=counted).sum(axis=0)
+    varies = np.nanmax(truth, axis=0) > np.nanmin(truth, axis=0)
+    columns = {
+        "rmse": np.sqrt(squares),
+        "mae": sizes.sum(axis=0) / rows,
+        "mape": np.where(counted.any(axis=0), 100 * shares / np.maximum(counted.sum(axis=0), 1), None),
+        "mbe": errors.sum(axis=0) / rows,
+        "max_error": sizes.max(axis=0),
+        "r2": np.where(varies, 1 - squares / np.where(varies, np.nanvar(truth, axis=0), 1), None),
+        "coverage": ((lower <= truth) & (truth <= upper)).sum(axis=0) / rows,
+        "rows": rows,
+    }
+    if tolerance is not None:
+        columns["within_tolerance"] = (known & (sizes <= tolerance)).sum(axis=0) / rows
+    listed = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [Scores(**dict(zip(columns, own, strict=True))) for own in listed]

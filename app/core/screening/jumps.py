@@ -14,7 +14,10 @@ def row_means(rows: Floats) -> Floats:
 
 def row_medians(rows: Floats) -> Floats:
     """Return the median (rows, 1) of the known values in each row; NaN for none."""
-    return np.array([[np.median(known) if len(known := row[~np.isnan(row)]) else np.nan] for row in rows])
+    ranked, counts = np.sort(rows, axis=1), np.count_nonzero(~np.isnan(rows), axis=1)[:, None]
+    if not rows.shape[1]:
+        return np.full((len(rows), 1), np.nan)
+    return np.asarray(np.take_along_axis(ranked, np.hstack([(counts - 1) // 2, counts // 2]), 1).mean(1, keepdims=True))
 
 
 def jumps_of(deviations: Floats, run: int) -> Floats:

@@ -250,13 +250,15 @@ class _Search:
             change = LevelChange.between(expected[:seen], actual[:seen], screen.positive and not screen.counter)
             stage = self._reading(alarm, int(periods[seen - 1]), expected[:seen], actual[:seen], change)
             # A level that has been borne out stays, whatever befalls the series next.
-            borne_out = stages and stages[-1].kind is Kind.NEW_LEVEL and seen > 2 * screen.settling
+            borne_out = bool(stages) and stages[-1].kind is Kind.NEW_LEVEL and seen > 2 * screen.settling
             if stage.kind is Kind.NEW_LEVEL or not borne_out:
                 stages.append(stage)
             else:
                 change = stages[-1].change
             later = slice(seen, seen + max(1, seen // 3))
-            if not alarm.declared and (back := way_back(expected[later], actual[later], change, alarm.noise)):
+            # A level that has lasted ends only on several values, since one holiday or night can look like the old.
+            noise = max(alarm.noise, stages[-1].size * np.sqrt(screen.settling) / 8 * borne_out)
+            if not alarm.declared and (back := way_back(expected[later], actual[later], change, noise)):
                 end, known = periods[seen + np.array(back)].tolist()
                 stages.append(
                     self._ending(stages[-1], start, end, known, (actual - expected)[:seen].max(), alarm.limit)

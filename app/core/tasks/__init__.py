@@ -11,6 +11,7 @@ from app.core.spec.recipe import Recipe
 from app.core.spec.sensor import SensorTask
 from app.core.spec.tasks import TableTask, Task
 from app.core.tasks import forecast, sensor, table
+from app.core.tasks.forecast import fleet as forecast_fleet
 from app.core.tasks.forecast.live import LiveForecast
 from app.core.tasks.forecast.model import ForecastModel as ForecastModel
 from app.core.tasks.outcome import Tuned as Tuned
@@ -128,6 +129,7 @@ FORECAST = TaskKind(
     "forecast",
     ("GET", "forecast"),
     takes_signs=False,
+    fleet=FleetSteps(forecast_fleet.share, forecast_fleet.train, forecast_fleet.prepare, batch_size=25),
 )
 TASKS: dict[str, TaskKind[Any, Any]] = {"table": TABLE, "sensor": SENSOR, "forecast": FORECAST}
 _BY_MODEL = {kind.model: kind for kind in TASKS.values()}

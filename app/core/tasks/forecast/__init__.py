@@ -10,7 +10,7 @@ from app.core.spec.design import Design
 from app.core.spec.forecast import ForecastTask
 from app.core.spec.recipe import Recipe
 from app.core.tasks import columns, outcome
-from app.core.tasks.forecast import preparation, report, scoring, screening, special_days
+from app.core.tasks.forecast import final_fit, preparation, scoring
 from app.core.tasks.forecast.calendar import holidays_in
 from app.core.tasks.forecast.model import ForecastModel
 from app.core.tasks.forecast.scoring import TestedForecast
@@ -61,26 +61,7 @@ def tune(
     (trained, tested), comparison, notes = outcome.run_all(recipe, searcher, attempt)
     trial_log.report(0.9, "fitting on all rows")
 
-    ensemble, window = trained.ensemble, prepared.window
-    if not ensemble.method_only:
-        series = preparation.with_special_days(ensemble.series, special_days.events_of(task.events), window, split.stop)
-        window = screening.screened(
-            series, ensemble.baseline.seasons, prepared.floor, split.read(series, dataset, task.steps)
-        )
-        ensemble = replace(ensemble, series=series)
-    baselines = scoring.baselines(prepared, split, tested.served)
-    model = ForecastModel(
-        ensemble.refitted(window if ensemble.method_only else window.for_learning(split.stop)),
-        trained.blender,
-        trained.quantiles,
-        trained.paths,
-        trained.widest,
-        tested.history,
-        tested.pretrained,
-        searched_until=series.grid.time_of(split.test - 1),
-        tested_rmse=tested.own.scores(None, tested.own.steps[0]).rmse,
-        below_baseline=scoring.is_below(tested.served, baselines, split, 1e-3 * np.nanstd(window.values)),
+    tuned = final_fit.finish(recipe, dataset, prepared, split, trained, tested, live)
+    return replace(
+        tuned, report=tuned.report.model_copy(update={"comparison": comparison, "notes": tuned.report.notes + notes})
     )
-    found = report.of(recipe, trained, tested, baselines, model, window, split)
-    found = found.model_copy(update={"comparison": comparison, "notes": found.notes + notes})
-    return Tuned(model, found, scoring.meet(recipe, live, model, dataset, split, tested) if live else None)

@@ -13,7 +13,7 @@ from app.core.evaluation.explanations import spaced
 from app.core.evaluation.scores import Metric
 from app.core.screening.incidents import Kind
 from app.core.serialization.codec import Fields, renamed, serializable
-from app.core.tasks.forecast import inputs
+from app.core.tasks.forecast import inputs, similar_days
 from app.core.tasks.forecast.kernel_ridge import MultiStepKernelRidge
 from app.core.tasks.forecast.regression import Regression
 from app.core.tasks.forecast.seasonal_baseline import BaselineForecast, SeasonalBaseline
@@ -61,6 +61,11 @@ class ForecastEnsemble:
         return np.arange(1, self.steps + 1)
 
     @property
+    def columns(self) -> int:
+        """The length of the last axis of `expert_predictions`."""
+        return len(self.experts) + ("similar_days" in self.experts)
+
+    @property
     def method_only(self) -> bool:
         """Whether the job's method stands alone, on plain lags. Otherwise it corrects the seasonal baseline."""
         return self.experts == ["method"]
@@ -73,6 +78,7 @@ class ForecastEnsemble:
     def expert_predictions(self, window: SeriesWindow, origins: Ints, steps: Ints) -> Floats:
         """Return predictions (origins, steps, experts) for an ordinary day, in the target's unit.
 
+        Where `similar_days` is among them, their scatter follows as one more column.
         The origins rise and have values, and the steps rise and include the tracked ones.
         """
         if self.method_only:
@@ -91,16 +97,22 @@ class ForecastEnsemble:
         if self.regression:
             found = self.regression.predict(window, origins, steps)
             said["regression"] = np.where(np.isfinite(found), found, said["pattern"])
-        return np.dstack([said[name] for name in self.experts])
+        if "similar_days" not in self.experts:
+            return np.dstack([said[name] for name in self.experts])
+        value, scatter = similar_days.predict(self.baseline, window, origins, steps, self.memory)
+        said["similar_days"] = np.where(np.isfinite(value), value, said["pattern"])
+        return np.dstack([*(said[name] for name in self.experts), np.nan_to_num(scatter)])
 
     def _on_baseline(self, window: SeriesWindow, origins: Ints, steps: Ints) -> dict[str, Floats]:
         """Return, by name, the predictions (origins, steps) of the seasonal baseline and the experts built on it."""
-        assert self.method is not None
         baseline = self.baseline
         projection = baseline.project(window, origins, steps[None].repeat(len(origins), 0))
         value, slope = projection.value, baseline.slope(projection.value)
         said = {"pattern": value}
+        if "quick_pattern" in self.experts:
+            said["quick_pattern"] = baseline.quick.project(window, origins, projection.steps).value
         if "method" in self.experts:
+            assert self.method is not None
             learned = self.method.predict(inputs.matrix(self._inputs(window, projection), value.shape))
             learned = learned.reshape(value.shape)
             said["method"] = learned if self.method_only else value + slope * learned
@@ -168,6 +180,7 @@ class ForecastEnsemble:
 
     def refitted(self, window: SeriesWindow) -> "ForecastEnsemble":
         """Return the experts fitted with the same settings to the values of this window."""
-        assert self.method is not None
+        if self.method is None or "method" not in self.experts:
+            return self.with_analogues(window)
         examples = self.examples(window, "rmse")
         return replace(self.with_analogues(window), method=self.method.refit(examples.x, examples.y))

@@ -19,6 +19,7 @@ from app.core.evaluation.monitoring import Health, PredictedVsMeasured
 from app.core.tasks.forecast import quality, tracking
 from app.core.tasks.forecast.distribution import ForecastDistribution, simulated
 from app.core.tasks.forecast.model import ForecastModel
+from app.core.tasks.forecast.pretrained import Shown
 from app.core.tasks.forecast.replay import on_actual_days, widened
 from app.core.tasks.forecast.state import ForecastState
 from app.core.uncertainty.findings import Finding, Reason
@@ -82,6 +83,14 @@ class LiveForecast:
         steps = replace(cached.steps, value=cached.steps.expected + shift)
         twin._cached = replace(cached, steps=steps, findings=[*cached.findings, *findings], bounds={})
         return twin
+
+    def to_be_shown(self, now: int) -> Shown | None:
+        """Return what the pretrained forecaster will be run on for the next answer, if it will be run."""
+        expert, network = self.model.pretrained, self._network()
+        origin = self._series.newest(self._state.dataset, now, self._since) if network else None
+        if expert is None or network is None or origin is None or (self._cached and self._cached.origin == origin):
+            return None
+        return expert.shown(network, self.model.ensemble, self._state.window_at(origin), origin)
 
     def forecast(self, now: int, steps: int | None = None, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Return a prediction for each step."""

@@ -1,4 +1,4 @@
-"""From a job and its dataset to periods, their split, and a seasonal baseline that is yet to be tuned."""
+"""From a job and its dataset to periods, their split, and a seasonal baseline."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,6 @@ from app.core.data.dataset import DatasetView
 from app.core.data.frame import DAY, SECOND, is_text, present, usual_gap
 from app.core.data.periods import PeriodGrid
 from app.core.data.sessions.source import is_counted
-from app.core.ensemble.blending import ERROR_WINDOW
 from app.core.evaluation.explanations import spaced
 from app.core.methods.linear import Ridge
 from app.core.preprocessing.encoding import Encoder, labels_of, raw_matrix
@@ -20,11 +19,10 @@ from app.core.screening.spikes import spikes
 from app.core.spec.forecast import MAX_WINDOW, ForecastTask
 from app.core.spec.recipe import Recipe
 from app.core.tasks import columns
-from app.core.tasks.forecast import screening, seasonal_search, seasons, special_days
-from app.core.tasks.forecast.seasonal_baseline import SeasonalBaseline
-from app.core.tasks.forecast.series import SeriesSpec, SeriesWindow, measurements
+from app.core.tasks.forecast import screening, seasons, special_days
+from app.core.tasks.forecast.seasonal_baseline import SeasonalBaseline, settings_for
+from app.core.tasks.forecast.series import MARGIN, SeriesSpec, SeriesWindow, measurements
 from app.core.tasks.forecast.special_days import SpecialDay
-from app.core.tuning.objective import Dimension
 from app.errors import Invalid
 
 MAX_PERIODS, SPARE = 200_000, 16
@@ -47,7 +45,7 @@ class Split:
 
     def read(self, series: SeriesSpec, dataset: DatasetView, steps: int) -> SeriesWindow:
         """Return the series with empty periods on both sides, as far as anything looks."""
-        window = series.read(dataset, self.first - 2 * MAX_WINDOW - ERROR_WINDOW, self.stop + steps).before(self.stop)
+        window = series.read(dataset, self.first - MARGIN, self.stop + steps).before(self.stop)
         window.values[: self.first - window.first] = np.nan
         return window
 
@@ -59,7 +57,6 @@ class PreparedForecast:
     series: SeriesSpec
     window: SeriesWindow
     baseline: SeasonalBaseline
-    space: list[Dimension]
     floor: float
 
 
@@ -140,9 +137,10 @@ def prepare(
     def screened() -> SeriesWindow:
         return screening.screened(series, found, floor, split.read(series, dataset, task.steps))
 
+    window, screened_by = screened(), (found.cycle, found.daily)
     if not recipe.preset:
-        series = with_special_days(series, special_days.events_of(task.events), screened(), split.test)
-    window = screened()
+        series = with_special_days(series, special_days.events_of(task.events), window, split.test)
+        window = screened() if series.special_days else window
     periods = window.valued(split.first, split.stop)
     if (window.actual(periods, window.at(periods))[~window.faulty(periods, split.stop)] < -1e-9).any():
         floor, window = -np.inf, screening.screened(series, found, -np.inf, window)
@@ -157,10 +155,11 @@ def prepare(
         parts = np.add.reduceat(training.known * effects, series.encoder.starts[:-1], axis=1)
         deviations = np.where(np.ptp(training.known, axis=0) > 0, training.known.std(axis=0), 1)
         series = replace(series, encoder=replace(series.encoder, harm=parts.var(axis=0)), deviations=deviations)
-    space = seasonal_search.space(found, floor == 0 and not series.counter, root, bool(len(shares)))
-    start, lags = np.array([d.start for d in space], float), task.window or seasons.window_of(z)
-    baseline = SeasonalBaseline(series.target, found, lags, scale, float(np.abs(y).mean()), effects, shares, start)
-    return PreparedForecast(series, screened(), baseline, space, floor)
+    parameters = np.array(list(settings_for(found, floor == 0 and not series.counter).values()), float)
+    lags = task.window or seasons.window_of(z)
+    baseline = SeasonalBaseline(series.target, found, lags, scale, float(np.abs(y).mean()), effects, shares, parameters)
+    same = not series.encoder and screened_by == (found.cycle, found.daily)
+    return PreparedForecast(series, window if same else screened(), baseline, floor)
 
 
 def with_special_days(series: SeriesSpec, events: list[SpecialDay], window: SeriesWindow, stop: int) -> SeriesSpec:

@@ -5,8 +5,10 @@ every `stride` periods, against the blend of all the others.
 """
 
 import hashlib
-from collections import OrderedDict
-from dataclasses import dataclass, replace
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from threading import Lock
 
 import numpy as np
@@ -15,7 +17,7 @@ from app.core.chronos import weights
 from app.core.chronos.network import LEVELS, MAX_STEPS, PATCH, Chronos
 from app.core.compiled import threads
 from app.core.data.arrays import Array, Floats, Ints
-from app.core.ensemble.blending import ERROR_WINDOW, expert_weights
+from app.core.ensemble.blending import ERROR_WINDOW
 from app.core.evaluation.significance import compare
 from app.core.serialization.codec import serializable
 from app.core.tasks.forecast.distribution import ForecastDistribution
@@ -25,35 +27,64 @@ from app.core.tasks.forecast.series import SeriesWindow
 NAME = "chronos-2"
 CONTEXT, JUDGED_STEPS, NEWEST = 2048, 24, 12
 """The periods that it is shown, the steps in its record, and the origins added to that since tuning."""
-PRIOR_WEIGHT, PRIOR_LIKENESS, PRIOR_ORIGINS = 0.62, 0.85, 40.0
-"""Before any evidence: its weight, how its errors correlate with ours, and the origins that this belief counts for."""
+PRIOR_WEIGHT, PRIOR_ORIGINS, HALF_LIFE = 0.5, 12.0, 50
+"""Its weight before any evidence, the origins that this belief counts for, and those after which one counts half."""
 SHAPE, PRIOR_CALIBRATION = 0.6, 16.0
 """The share of the others' say in the distribution's shape that it takes over, since it sizes each step by its context
 and they only by recent errors; and the origins that the belief in that shape counts for."""
 FAR_WORSE = 1.2
 OWN, THEIRS = range(2)
 VALUE, LOWER, UPPER = range(3)
-REMEMBERED_BYTES = 16 * 2**20
+REMEMBERED_BYTES, BATCH_VALUES = 16 * 2**20, 4000
+"""The second is about as many as keep a batch within the processor's cache."""
 
-_remembered: OrderedDict[bytes, Floats] = OrderedDict()
+_remembered: OrderedDict[str, Floats] = OrderedDict()
 _remembering = Lock()
 
 
-def _quantiles(network: Chronos, past: Floats, future: Floats) -> Floats:
-    """Return the network's quantiles in order. Rows that change nothing that it is shown cost no second run."""
-    key = hashlib.sha256(repr((past.shape, future.shape)).encode() + past.tobytes() + future.tobytes()).digest()
-    if (found := _remembered.get(key)) is None:
-        found = np.sort(network.quantiles(past, future), axis=1)
-        with _remembering:
-            _remembered[key] = found
-            while len(_remembered) * max(found.nbytes, 8192) > REMEMBERED_BYTES:
-                _remembered.popitem(last=False)
-    return found
+@dataclass(frozen=True)
+class Shown:
+    """What a network is given for one forecast, shaped as for `Chronos.quantiles`."""
+
+    network: Chronos
+    past: Floats
+    future: Floats
+    stored: Mapping[str, Floats]
+
+    @cached_property
+    def key(self) -> str:
+        shapes = repr((self.past.shape, self.future.shape)).encode()
+        return hashlib.sha256(shapes + self.past.tobytes() + self.future.tobytes()).hexdigest()
+
+
+def run_together(forecasts: Sequence[Shown]) -> list[Floats]:
+    """Return each one's quantiles in order. What was shown before costs no second run, and like shapes share one."""
+    found = {shown.key: shown.stored.get(shown.key, _remembered.get(shown.key)) for shown in forecasts}
+    alike = defaultdict(list)
+    for shown in {shown.key: shown for shown in forecasts if found[shown.key] is None}.values():
+        alike[id(shown.network), shown.past.shape, shown.future.shape].append(shown)
+    batches = []
+    for own in alike.values():
+        size = int(np.clip(BATCH_VALUES // (own[0].past.size + own[0].future.size), 1, -(len(own) // -threads.CORES)))
+        batches += [own[span] for span in threads.spans(len(own), size)]
+
+    def run(batch: list[Shown]) -> None:
+        past, future = np.array([shown.past for shown in batch]), np.array([shown.future for shown in batch])
+        for shown, quantiles in zip(batch, batch[0].network.quantiles(past, future), strict=True):
+            found[shown.key] = np.sort(quantiles, axis=1)
+
+    threads.each(run, batches)
+    with _remembering:
+        _remembered.update((key, own) for key, own in found.items() if own is not None)
+        size = max((own.nbytes for own in found.values() if own is not None), default=0)
+        while len(_remembered) * max(size, 8192) > REMEMBERED_BYTES:
+            _remembered.popitem(last=False)
+    return [np.asarray(found[shown.key]) for shown in forecasts]
 
 
 def centre_of(quantiles: Floats) -> Floats:
     """Return the value of quantiles (..., 21): the mean of the middle ones, which no long tail drags along."""
-    return np.asarray(quantiles[..., 3:-3].mean(axis=-1))
+    return np.asarray(quantiles[..., 2:-2].mean(axis=-1))
 
 
 @serializable("pretrained_record")
@@ -81,7 +112,7 @@ class PretrainedRecord:
         return both.take(np.unique(both.origins, return_index=True)[1])
 
 
-@serializable("pretrained_expert")
+@serializable("pretrained_expert", lambda fields: fields | {"stored_forecasts": {}})
 @dataclass(frozen=True)
 class PretrainedExpert:
     sha256: str
@@ -91,16 +122,31 @@ class PretrainedExpert:
     """The encoded features that it is shown."""
     judged_steps: Ints
     stride: int
+    """The periods between the origins of its record. With 0 it keeps none, and has its prior weight."""
     record: PretrainedRecord
+    stored_forecasts: dict[str, Floats] = field(default_factory=dict)
+    """Its quantiles from the newest period at tuning, by `Shown.key`. They only spare work."""
+
+    @classmethod
+    def unjudged(cls, ensemble: ForecastEnsemble, context: int) -> "PretrainedExpert":
+        """Return one that keeps no record, and so runs only when a forecast is asked for."""
+        covariates = ensemble.regression.inputs.curved if ensemble.regression else []
+        judged = np.unique(np.rint(np.linspace(1, min(ensemble.steps, MAX_STEPS), JUDGED_STEPS)).astype(int))
+        return cls(
+            weights.SHA256,
+            context // (2 if covariates else 1),
+            covariates,
+            judged,
+            0,
+            PretrainedRecord.empty(len(judged)),
+        )
 
     @classmethod
     def planned(cls, ensemble: ForecastEnsemble, span: int, known: int, seconds: float) -> "PretrainedExpert":
         """Return one whose origins in `span` periods, after `known` others, take `seconds` on a nominal core."""
-        steps, longest = min(ensemble.steps, MAX_STEPS), ensemble.baseline.seasons.longest
-        covariates = ensemble.regression.inputs.curved if ensemble.regression else []
-        context = CONTEXT * (2 if CONTEXT < 2 * longest <= 2 * CONTEXT else 1) // (2 if covariates else 1)
-        judged = np.unique(np.rint(np.linspace(1, steps, JUDGED_STEPS)).astype(int))
-        expert = cls(weights.SHA256, context, covariates, judged, 1, PretrainedRecord.empty(len(judged)))
+        longest = ensemble.baseline.seasons.longest
+        expert = cls.unjudged(ensemble, CONTEXT * (2 if CONTEXT < 2 * longest <= 2 * CONTEXT else 1))
+        steps = int(expert.judged_steps[-1])
         stride = max(int(np.ceil(span * expert.seconds(known + span // 2) / seconds)), min(steps // 4, span // 8), 4)
         # Origins should fall on every time of day and every day of the week.
         while np.gcd(stride, round(longest)) > 1:
@@ -118,19 +164,19 @@ class PretrainedExpert:
 
     def predict(self, network: Chronos, ensemble: ForecastEnsemble, window: SeriesWindow, origins: Ints) -> Floats:
         """Return its quantiles (origins, steps, 21). It reaches no further than 1,024 steps."""
-        steps, baseline = int(self.judged_steps[-1]), ensemble.baseline
+        found = run_together([self.shown(network, ensemble, window, origin) for origin in origins.tolist()])
+        return np.array(found).reshape(len(origins), self.judged_steps[-1], len(LEVELS))
 
-        def one(origin: int) -> Floats:
-            first = int(window.valued(origin + 1 - self.context, origin + 1)[0])
-            own = window.between(first, origin + steps + 1).mended(origin)
-            rows, now = np.vstack([own.values, own.known[:, self.covariates].T]), origin + 1 - first
-            rows[0, now:] = np.nan
-            if size := min(len(baseline.shares), now):
-                newest = np.where(baseline.shares < 0.5, np.nan, baseline.newest(window, np.array([origin]))[0])
-                rows[0, now - size : now] = newest[-size:]
-            return _quantiles(network, rows[:, :now], rows[:, now:])
-
-        return np.array(threads.each(one, origins.tolist())).reshape(len(origins), steps, len(LEVELS))
+    def shown(self, network: Chronos, ensemble: ForecastEnsemble, window: SeriesWindow, origin: int) -> Shown:
+        """Return the series as it was known and mended at an origin, with its covariates."""
+        first, baseline = int(window.valued(origin + 1 - self.context, origin + 1)[0]), ensemble.baseline
+        own = window.between(first, origin + int(self.judged_steps[-1]) + 1).mended(origin)
+        rows, now = np.vstack([own.values, own.known[:, self.covariates].T]), origin + 1 - first
+        rows[0, now:] = np.nan
+        if size := min(len(baseline.shares), now):
+            newest = np.where(baseline.shares < 0.5, np.nan, baseline.newest(window, np.array([origin]))[0])
+            rows[0, now - size : now] = newest[-size:]
+        return Shown(network, rows[:, :now], rows[:, now:], self.stored_forecasts)
 
     def entries(self, origins: Ints, own: ForecastDistribution, quantiles: Floats) -> PretrainedRecord:
         """Return the record of our own forecasts (origins, steps) and of its quantiles, with no truth as yet."""
@@ -163,12 +209,20 @@ def weight_by(record: PretrainedRecord) -> float:
     """Return the pretrained forecaster's weight: that which would have served best, drawn toward the prior one."""
     if not (errors := _errors(record)).size:
         return PRIOR_WEIGHT
-    lead = (2 * PRIOR_WEIGHT - 1) * (1 - PRIOR_LIKENESS)
-    prior = np.array([[1 + lead, PRIOR_LIKENESS], [PRIOR_LIKENESS, 1 - lead]])
-    gaps = np.nanmean(np.square(errors[:, OWN] - errors[:, THEIRS]))
-    return float(
-        expert_weights(np.nan_to_num(errors), prior * gaps / (2 - 2 * PRIOR_LIKENESS), PRIOR_ORIGINS, 0.0)[THEIRS]
-    )
+    gaps, recency = errors[:, OWN] - errors[:, THEIRS], 0.5 ** (np.arange(errors.shape[2])[::-1] / HALF_LIFE)
+    gain, cost = (np.nansum(gaps * other, axis=0) @ recency for other in (errors[:, OWN], gaps))
+    prior = PRIOR_ORIGINS * len(gaps) * np.nanmean(gaps**2) + 1e-300
+    return float(np.clip((gain + prior * PRIOR_WEIGHT) / (cost + prior), 0, 1))
+
+
+def unrest_by(record: PretrainedRecord, width: float) -> float:
+    """Return how many times wider than of late our own intervals are, from their mean `width`; at least 1.
+
+    Our experts rest on how the series used to go, so they have less to say while it goes otherwise.
+    """
+    newest = record.said[-HALF_LIFE:, :, OWN]
+    widths = np.append((newest[..., UPPER] - newest[..., LOWER]).mean(axis=1), width)
+    return float(max(1, width / (np.median(widths) + 1e-300)))
 
 
 def shape_weight(weight: float) -> float:

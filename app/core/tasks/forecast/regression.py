@@ -6,10 +6,11 @@ those that a series has no use for. The residuals are forecast directly, with we
 """
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from app.core.compiled import threads
 from app.core.data.arrays import Floats, Ints
@@ -27,6 +28,7 @@ OVERLAP = 1.5
 PRIOR_PAIRS, LEAST_YEARS = 10, 1.3
 
 
+@serializable("regression_fit")
 @dataclass(frozen=True)
 class _Fit:
     yearly: bool
@@ -34,13 +36,13 @@ class _Fit:
     intercept: float
     scale: float
     """The size of a usual residual."""
-    bounds: tuple[float, float]
-    """Of the transformed values that it saw."""
+    bounds: Floats
+    """The lowest and the highest of the transformed values that it saw."""
     weights: Floats
     """(tracked steps, terms), with the spread of the errors as one more column."""
 
 
-@serializable("regression")
+@serializable("regression", lambda fields: fields | {"anchor": 0, "stored_fits": {}})
 @dataclass(frozen=True)
 class Regression:
     inputs: RegressionInputs
@@ -54,6 +56,10 @@ class Regression:
     tracked_steps: Ints
     unsettled: int
     """The newest periods, whose values are not final. It forecasts from before them."""
+    anchor: int
+    """A period at which it is fitted: the newest at tuning, so that the first forecasts rest on all the values."""
+    stored_fits: dict[str, _Fit] = field(default_factory=dict)
+    """By the hash of the values that they saw. They only spare work."""
 
     @property
     def memory(self) -> int:
@@ -65,23 +71,28 @@ class Regression:
         return round(self.inputs.cycle) if self.inputs.cycle >= 2 else 7
 
     @cached_property
-    def _fits(self) -> dict[bytes, _Fit]:
-        return {}
+    def _fits(self) -> dict[str, _Fit]:
+        return dict(self.stored_fits)
+
+    def ready_for(self, window: SeriesWindow, origin: int) -> "Regression":
+        """Return this one with the fit that a forecast from this origin takes."""
+        fresh = replace(self, stored_fits={})
+        fresh._fitted(window, origin - self.unsettled)
+        return replace(self, stored_fits=fresh._fits)
 
     def predict(self, window: SeriesWindow, origins: Ints, steps: Ints) -> Floats:
         """Return the forecasts (origins, steps) from rising origins. They are NaN where there is too little past."""
         origins, steps = origins - self.unsettled, steps + self.unsettled
-        groups = np.split(origins, np.flatnonzero(np.diff(origins // self.interval)) + 1)
+        groups = np.split(origins, np.flatnonzero(np.diff((origins - self.anchor) // self.interval)) + 1)
         return np.concatenate(threads.each(lambda own: self._predict(window, own, steps), groups))
 
     def _predict(self, window: SeriesWindow, origins: Ints, steps: Ints) -> Floats:
         """Predict from origins that share a fit."""
-        end = int(origins[0]) // self.interval * self.interval
-        if len(valued := window.valued(end + 1 - 3 * self.half_life, end + 1)) < FEWEST:
+        if (found_fit := self._fitted(window, int(origins[0]))) is None:
             return np.full((len(origins), len(steps)), np.nan)
-        fit = self._fitted(window.between(int(valued[0]), end + 1))
+        fit, first, end = found_fit
         back = YEAR_LAGS[-1] + YEAR_MARGIN if self._by_year(fit.yearly) else 16 * self._span
-        own = window.between(max(int(valued[0]), end - back), int(origins[-1] + steps[-1]) + 1)
+        own = window.between(max(first, end - back), int(origins[-1] + steps[-1]) + 1)
         course = self.inputs.columns(own, end, fit.yearly)[0] @ fit.coefficients + fit.intercept
         z, at = self._transformed(own.values[: origins[-1] + 1 - own.first]), origins[:, None] - own.first
         terms = self._terms(z - course[: len(z)], course, fit.scale, fit.yearly)(at, steps)
@@ -94,14 +105,19 @@ class Regression:
         # The square of a mean root falls short of the mean.
         return np.asarray(np.square(np.maximum(found, 0)) + spread**2 / 2 - self.shift if self.root else found)
 
-    def _fitted(self, past: SeriesWindow) -> _Fit:
+    def _fitted(self, window: SeriesWindow, origin: int) -> tuple[_Fit, int, int] | None:
+        """Return the fit that stands at an origin, and the first and last period that it saw; None with too few."""
+        end = origin - (origin - self.anchor) % self.interval
+        if len(valued := window.valued(end + 1 - 3 * self.half_life, end + 1)) < FEWEST:
+            return None
+        past = window.between(int(valued[0]), end + 1)
         parts = np.array([past.first]), past.values, past.known, past.calendar
-        key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
+        key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
         if (fit := self._fits.get(key)) is None:
             if len(self._fits) >= REMEMBERED_FITS:
                 self._fits.clear()
             fit = self._fits[key] = self._fit(past)
-        return fit
+        return fit, past.first, end
 
     def _fit(self, past: SeriesWindow) -> _Fit:
         z, period = self._transformed(past.values), self.inputs.period
@@ -114,15 +130,11 @@ class Regression:
         residuals = z - course
         changes = residuals[known] - trailing_mean(residuals[known], 2 * self._span)
         scale = 2 * float(np.median(np.abs(changes))) + 1e-9 * (1 + abs(intercept))
-        terms, weights = self._terms(residuals, course, scale, yearly), []
-        for step in np.minimum(self.tracked_steps + self.unsettled, len(z) // 2).tolist():
-            origins = np.flatnonzero(known[step:])
-            origins = origins[spaced(len(origins), MOST_PAIRS)]
-            targets = origins + step
-            weights.append(_weigh(terms(origins, np.array(step)), residuals[targets], recency[targets], step, scale))
-        return _Fit(
-            yearly, coefficients, intercept, scale, (float(np.nanmin(z)), float(np.nanmax(z))), np.array(weights)
-        )
+        steps, targets = np.minimum(self.tracked_steps + self.unsettled, len(z) // 2)[:, None], np.flatnonzero(known)
+        targets = targets[spaced(len(targets), MOST_PAIRS)]
+        terms = self._terms(residuals, course, scale, yearly)(np.maximum(targets - steps, 0), steps)
+        weights = _weigh(terms, residuals[targets], recency[targets] * (targets >= steps), steps, scale)
+        return _Fit(yearly, coefficients, intercept, scale, np.array([np.nanmin(z), np.nanmax(z)]), weights)
 
     def _by_year(self, yearly: bool) -> bool:
         return yearly and self.inputs.period == DAY
@@ -135,7 +147,7 @@ class Regression:
         return np.asarray(np.sqrt(np.maximum(values, 0) + self.shift) if self.root else values)
 
 
-def _huber(residuals: Floats, scale: float) -> Floats:
+def _huber(residuals: Floats, scale: Floats | float) -> Floats:
     """Return weights under which a residual past `scale` counts by its size, not by its square (Huber, 1964)."""
     return np.asarray(scale / np.maximum(np.abs(residuals), scale))
 
@@ -155,9 +167,11 @@ def _regress(x: Floats, z: Floats, groups: Ints, recency: Floats, span: int) -> 
         weighted = rows * np.sqrt(weights)[:, None]
         products = weighted.T @ weighted
         for _ in range(3):
-            covariance = np.linalg.inv(products[:-1, :-1] / (OVERLAP * noise) + np.diag(1 / variances[groups]))
-            coefficients = covariance @ products[:-1, -1] / (OVERLAP * noise)
-            determined = np.clip(1 - covariance.diagonal() / variances[groups], 0, 1)
+            precision = products[:-1, :-1] / (OVERLAP * noise)
+            np.fill_diagonal(precision, precision.diagonal() + 1 / variances[groups])
+            root = lapack.dtrtri(lapack.dpotrf(precision.T, overwrite_a=True)[0], overwrite_c=True)[0]
+            coefficients = root @ (products[:-1, -1] @ root) / (OVERLAP * noise)
+            determined = np.clip(1 - np.einsum("ij,ij->i", root, root) / variances[groups], 0, 1)
             variances = np.minimum(
                 (np.bincount(groups, coefficients**2) + 1e-4) / (np.bincount(groups, determined) + 0.1), 10
             )
@@ -167,15 +181,18 @@ def _regress(x: Floats, z: Floats, groups: Ints, recency: Floats, span: int) -> 
     return np.asarray(coefficients * unit)
 
 
-def _weigh(terms: Floats, targets: Floats, recency: Floats, step: int, scale: float) -> Floats:
-    """Return the weights of terms (pairs, terms) for one step, shrunk to their prior; then the errors' spread."""
-    prior, weights = ResidualTerms.prior(step, terms.shape[1]), recency
-    penalty = (
-        PRIOR_PAIRS * np.sqrt(step) * (np.average(targets**2, weights=recency) + 1e-6 * scale**2) * np.eye(len(prior))
-    )
+def _weigh(terms: Floats, targets: Floats, recency: Floats, steps: Ints, scale: float) -> Floats:
+    """Return for each step the weights of its terms, shrunk to their prior, and then the errors' spread.
+
+    `terms` is (steps, pairs, terms), `targets` (pairs,), `recency` (steps, pairs) and `steps` (steps, 1).
+    """
+    prior, weights, total = ResidualTerms.prior(steps, terms.shape[2]), recency, recency.sum(axis=1, keepdims=True)
+    size = PRIOR_PAIRS * np.sqrt(steps) * (recency @ targets[:, None] ** 2 / total + 1e-6 * scale**2)
+    penalty, unexplained = size[..., None] * np.eye(terms.shape[2]), targets[:, None] - terms @ prior[..., None]
     for _ in range(2):
-        weighted = terms.T * weights
-        found = prior + np.linalg.solve(weighted @ terms + penalty, weighted @ (targets - terms @ prior))
-        errors = targets - terms @ found
-        weights = recency * _huber(errors, 1.25 * np.average(np.abs(errors), weights=recency) + 1e-6 * scale)
-    return np.append(found, np.sqrt(weights @ errors**2 / recency.sum()))
+        weighted = (terms * weights[..., None]).swapaxes(1, 2)
+        change = np.linalg.solve(weighted @ terms + penalty, weighted @ unexplained)
+        errors = (unexplained - terms @ change)[..., 0]
+        usual = (recency * np.abs(errors)).sum(axis=1, keepdims=True) / total
+        weights = recency * _huber(errors, 1.25 * usual + 1e-6 * scale)
+    return np.hstack([prior + change[..., 0], np.sqrt((weights * errors**2).sum(axis=1, keepdims=True) / total)])

@@ -14,6 +14,8 @@ from app.core.tasks.forecast.ensemble import ForecastEnsemble
 from app.core.tasks.forecast.pretrained import PretrainedExpert, PretrainedRecord
 from app.core.tasks.forecast.series import SeriesWindow
 
+DISSENT = 0.3
+"""The standard deviation that the blend gains, as a share of the gap between our value and the pretrained one."""
 HANDOVER = 128
 """The pretrained forecaster's weight fades over so many steps, where a forecast goes on past its reach."""
 
@@ -26,7 +28,7 @@ def rounded(ensemble: ForecastEnsemble, expert_predictions: Floats) -> Floats:
 
 def history_of(ensemble: ForecastEnsemble, window: SeriesWindow, first: int, stop: int) -> ExpertHistory:
     """Return what the experts say of the tracked steps from the origins in [first, stop)."""
-    said = np.full((stop - first, len(ensemble.tracked_steps), len(ensemble.experts)), np.nan)
+    said = np.full((stop - first, len(ensemble.tracked_steps), ensemble.columns), np.nan)
     if len(origins := window.valued(first, stop)):
         said[origins - first] = rounded(ensemble, ensemble.expert_predictions(window, origins, ensemble.tracked_steps))
     return ExpertHistory(first, said)
@@ -60,6 +62,8 @@ def with_pretrained(
     records = [expert.as_known(record, window, origin - unsettled) for origin in origins.tolist()]
     weights = np.array([pretrained.weight_by(known) for known in records])
     widening = np.array([pretrained.widening_by(*pair) for pair in zip(records, weights, strict=True)])[:, None]
+    widths = np.ptp(own.interval(0.9), axis=0)[:, expert.judged_steps - 1].mean(axis=1)
+    weights = 1 - (1 - weights) / [pretrained.unrest_by(*pair) for pair in zip(records, widths, strict=True)]
     steps, reach = np.arange(1, own.value.shape[1] + 1), quantiles.shape[1]
     quantiles = np.pad(quantiles, ((0, 0), (0, len(steps) - reach), (0, 0)))
     say = np.clip((reach + 1 - steps) / HANDOVER, 0, 1) if reach < len(steps) else np.ones(len(steps))
@@ -73,7 +77,8 @@ def with_pretrained(
         spread=own.spread * (1 - shape) * widening,
         pretrained=(quantiles - centre[..., None]) * (shape * widening)[..., None],
     )
-    return blended, float(weights.mean())
+    # Where the two disagree, either may be far off.
+    return widened(blended, DISSENT * say * (centre - own.value)), float(weights.mean())
 
 
 def on_actual_days(

@@ -16,6 +16,7 @@ from app.core.tasks.forecast.ensemble import ForecastEnsemble
 from app.core.tasks.forecast.model import ForecastModel
 from app.core.tasks.forecast.preparation import Split
 from app.core.tasks.forecast.scoring import Backtest, TestedForecast
+from app.core.tasks.forecast.seasonal_baseline import settings_for
 from app.core.tasks.forecast.series import SeriesWindow
 from app.core.tasks.forecast.training import TrainedForecast
 from app.core.uncertainty.predictions import iso_time
@@ -35,19 +36,16 @@ def of(
     """Return the report of a version whose experts were fitted to this window."""
     ensemble, served, tolerance = model.ensemble, tested.served, recipe.tolerance
     grid, steps = ensemble.series.grid, served.steps
+    steps = [steps[k] for k in spaced(len(steps), MOST_STEPS if len(steps) <= MOST_STEPS else SAMPLED_STEPS)]
+    ours, *others = (own.by_step(steps, tolerance) for own in (served, *baselines.values()))
     by_step = [
-        StepScores(
-            step=steps[k],
-            scores=served.scores(tolerance, steps[k]),
-            baselines={name: other.scores(tolerance, steps[k]) for name, other in baselines.items()},
-        )
-        for k in spaced(len(steps), MOST_STEPS if len(steps) <= MOST_STEPS else SAMPLED_STEPS)
+        StepScores(step=step, scores=scores, baselines=dict(zip(baselines, theirs, strict=True)))
+        for step, scores, *theirs in zip(steps, ours, *others, strict=True)
     ]
     verdict = Verdict.of(served.errors, {name: other.errors for name, other in baselines.items()})
-    assert trained.ensemble.method is not None
     return Report(
         method=recipe.name,
-        parameters=outcome.parameters_of(recipe, trained.ensemble.method),
+        parameters=outcome.parameters_of(recipe, method) if (method := trained.ensemble.method) else {},
         scores=served.scores(tolerance),
         baselines={name: other.scores(tolerance) for name, other in baselines.items()},
         **verdict.fields,
@@ -62,7 +60,9 @@ def of(
             window=ensemble.baseline.lags,
             seasons=ensemble.baseline.seasons.lengths,
             provisional_periods=len(ensemble.baseline.shares),
-            pattern=trained.parameters,
+            pattern=dict(
+                zip(settings_for(ensemble.baseline.seasons, True), ensemble.baseline.parameters.tolist(), strict=True)
+            ),
             experts=tested.weights,
             special_days={kind.name: kind.seen for kind in ensemble.series.special_days},
             by_step=by_step,

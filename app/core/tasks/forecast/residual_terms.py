@@ -3,17 +3,27 @@
 import numpy as np
 import scipy
 
+from app.core.compiled.jit import compiled
 from app.core.data.arrays import Floats, Ints
 
 YEAR_LAGS, YEAR_MARGIN = (364, 365, 728, 730), 28
 """In days: the same weekday and the same date, one and two years before; and half the span of their level."""
 
 
+@compiled
+def _trailing_means(rows: Floats, span: int) -> Floats:
+    means, sums = np.empty(rows.shape), np.zeros(rows.shape[1])
+    for t in range(len(rows)):
+        old, leaves, share = max(t - span, 0), t >= span, 1 / min(t + 1, span)
+        for k in range(len(sums)):
+            sums[k] += rows[t, k] - leaves * rows[old, k]
+            means[t, k] = sums[k] * share
+    return means
+
+
 def trailing_mean(values: Floats, span: int) -> Floats:
     """Return the mean of the `span` rows up to each, or of as many as there are."""
-    sums = np.cumsum(values, axis=0)
-    sums[span:] = sums[span:] - sums[:-span]
-    return np.asarray((sums.T / np.minimum(np.arange(1, len(values) + 1), span)).T)
+    return _trailing_means(np.ascontiguousarray(values).reshape(len(values), -1), span).reshape(values.shape)
 
 
 class ResidualTerms:
@@ -34,7 +44,7 @@ class ResidualTerms:
         self.departures = [np.where(known, self.held - level, 0) for level in self.levels[2:4]]
         self.shape = course - trailing_mean(course, cycle)
         past = self.shape[: len(residuals)]
-        energies = [trailing_mean(past**2, span) for span in (cycle, 4 * cycle)]
+        energies = [np.maximum(trailing_mean(past**2, span), 0) for span in (cycle, 4 * cycle)]
         self.unit = np.sqrt(energies[1]) + 1e-3 * scale
         self.gains = [
             trailing_mean(self.held * past, span) / (energy + 0.1 * self.unit**2)
@@ -45,9 +55,11 @@ class ResidualTerms:
             self.odd_days, self.odd_weeks = odd, scipy.ndimage.uniform_filter1d(odd, 7)
 
     @staticmethod
-    def prior(step: int, count: int) -> Floats:
-        """Return the weights of `count` terms before any evidence: residuals last, and the newest fades fastest."""
-        return np.pad([0.5 / np.sqrt(step), 0.1, 0.3, 0.2], (0, count - 4))
+    def prior(steps: Ints, count: int) -> Floats:
+        """Return weights (steps, count) before any evidence: residuals last, and the newest fades fastest."""
+        weights = np.zeros((len(steps), count))
+        weights[:, 0], weights[:, 1:4] = 0.5 / np.sqrt(steps.ravel()), (0.1, 0.3, 0.2)
+        return weights
 
     def __call__(self, origins: Ints, steps: Ints) -> Floats:
         """Return the terms (..., terms) for origins and steps that broadcast to one shape."""

@@ -7,12 +7,13 @@ import numpy as np
 from app.core.chronos import weights
 from app.core.data.arrays import Floats, Ints
 from app.core.data.dataset import DatasetView
-from app.core.evaluation.scores import Scores, score
+from app.core.evaluation.scores import Scores, score, score_columns
 from app.core.evaluation.significance import compare
 from app.core.spec.recipe import Recipe
 from app.core.tasks import outcome
 from app.core.tasks.forecast import pretrained, screening
 from app.core.tasks.forecast.blending import ExpertHistory
+from app.core.tasks.forecast.calibration import ReplayedErrors
 from app.core.tasks.forecast.distribution import ForecastDistribution
 from app.core.tasks.forecast.model import ForecastModel
 from app.core.tasks.forecast.preparation import PreparedForecast, Split
@@ -58,12 +59,16 @@ class Backtest:
         """Those of the origins that have any."""
         return np.asarray((self.value - self.truth)[~np.isnan(self.truth).all(axis=1)])
 
-    def scores(self, tolerance: float | None, step: int | None = None) -> Scores:
-        """Return the scores of one step, or over all."""
-        own = slice(None) if step is None else step - 1
-        known = ~np.isnan(self.truth[:, own])
-        value, lower, upper, truth = (a[:, own][known] for a in (self.value, self.lower, self.upper, self.truth))
+    def scores(self, tolerance: float | None) -> Scores:
+        """Return the scores over all steps."""
+        value, lower, upper, truth = (own.ravel() for own in (self.value, self.lower, self.upper, self.truth))
         return score(value, lower, upper, truth, tolerance)
+
+    def by_step(self, steps: list[int], tolerance: float | None) -> list[Scores]:
+        """Return the scores of each of some of its `steps`."""
+        columns = np.array(steps) - 1
+        value, lower, upper, truth = (own[:, columns] for own in (self.value, self.lower, self.upper, self.truth))
+        return score_columns(value, lower, upper, truth, tolerance)
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class TestedForecast:
     own: Backtest
     """Of our own experts alone."""
     history: ExpertHistory
+    errors: ReplayedErrors
+    """Of our own experts."""
     weights: dict[str, float]
     """Each expert's mean weight."""
     pretrained: PretrainedExpert | None = None
@@ -91,8 +98,11 @@ def backtest(trained: TrainedForecast, prepared: PreparedForecast, split: Split,
     history = trained.history.between(origins[0] - trained.blender.reach, split.stop - 1)
     history.overlaid(history_of(ensemble, window, max(history.first, split.test - 1), history.stop))
     value, spread, shares = replay(ensemble, trained.blender, window, history, origins)
-    own = _served(prepared, origins, ForecastDistribution(value, spread, trained.quantiles, floor=prepared.floor))
-    return TestedForecast(own, own, history, dict(zip(ensemble.experts, shares.tolist(), strict=True)))
+    own = _served(
+        prepared, origins, ForecastDistribution(value, spread, trained.errors.quantiles, floor=prepared.floor)
+    )
+    errors = ReplayedErrors.of(window, origins, value, spread, split.stop - 1)
+    return TestedForecast(own, own, history, errors, dict(zip(ensemble.experts, shares.tolist(), strict=True)))
 
 
 def _served(prepared: PreparedForecast, origins: Ints, ordinary: ForecastDistribution) -> Backtest:
@@ -139,14 +149,14 @@ def add_pretrained(
             return too_few
         value, spread, _ = replay(trained.early, blender, window, trained.history, early)
         record = expert.entries(
-            early, ForecastDistribution(value, spread, trained.quantiles, floor=prepared.floor), quantiles
+            early, ForecastDistribution(value, spread, trained.errors.quantiles, floor=prepared.floor), quantiles
         )
     if pretrained.earns_nothing(expert.as_known(record, window, split.test - 1)):
         return replace(tested, note="The pretrained forecaster was tried, and is left out: it added nothing here.")
     if (quantiles := predicted(late, 0.5)) is None:
         return too_few
     value, spread, _ = replay(ensemble, blender, window, tested.history, late)
-    own = ForecastDistribution(value, spread, trained.quantiles, floor=prepared.floor)
+    own = ForecastDistribution(value, spread, trained.errors.quantiles, floor=prepared.floor)
     record = record.joined(expert.entries(late, own, quantiles))
     record = record.take(record.origins % expert.stride == 0)
     expert = replace(expert, record=expert.as_known(record, window, split.stop - 1))
@@ -196,10 +206,10 @@ def baselines(prepared: PreparedForecast, split: Split, tested: Backtest) -> dic
 
 def is_below(served: Backtest, baselines: dict[str, Backtest], split: Split, negligible: float) -> bool:
     """Return whether the blend is worse than a baseline by more than a short and unlucky test explains."""
-    best = min(baselines.values(), key=lambda baseline: baseline.scores(None).rmse)
+    ours = served.scores(None).rmse
+    theirs, best = min(((own.scores(None).rmse, own) for own in baselines.values()), key=lambda pair: pair[0])
     margin = 1.05 + np.sqrt(served.value.shape[1] / (split.stop - split.test))
-    far_worse = served.scores(None).rmse > margin * best.scores(None).rmse + negligible
-    return bool(far_worse) and compare(served.errors, best.errors) == "worse"
+    return bool(ours > margin * theirs + negligible) and compare(served.errors, best.errors) == "worse"
 
 
 def meet(

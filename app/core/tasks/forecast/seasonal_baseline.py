@@ -27,6 +27,37 @@ def _pooling(lags: int, blocks: int) -> Floats:
     return np.asarray(inside / inside.sum(axis=0))
 
 
+def settings_for(seasons: Seasons, positive: bool) -> dict[str, float]:
+    """Return the baseline's parameters, in the order of `compiled.seasonal`.
+
+    They are not searched: those that suit a series' calm past do worse once it changes, and the blend adapts instead.
+    """
+    base = max(seasons.cycle, 6)
+    return {
+        "half_life_cycles": 20 if seasons.daily or seasons.cycle == 1 else 4,
+        "kind_sharpness": 2,
+        "same_kind": 1,
+        "smoothing": seasons.cycle // 96,
+        "low_clip": 1.5,
+        "high_clip": 2,
+        "follow_level": 0.5,
+        "proportion": 0.8 * positive,
+        "trend": 0.05,
+        "fast_variance": 3,
+        "middle_variance": 1,
+        "slow_variance": 0.2,
+        "fast_half_life": min(4, base / 6),
+        "middle_half_life": base / 3,
+        "slow_half_life": 3 * base,
+        "shock": 2,
+        "rise": 1,
+        "odd_day_evidence": 1.5,
+        "root_bias": 0.5,
+        "fast_proportion": 0.6 * positive,
+        "doubt": 2,
+    }
+
+
 @dataclass(frozen=True)
 class BaselineForecast:
     """The baseline's forecasts, one origin a row. All but `value` is scaled, and without the features' effect."""
@@ -166,5 +197,10 @@ class SeasonalBaseline:
         deviations = rest[:, ::-1][:, : max(self.lags, round(self.seasons.cycle))]
         return BaselineForecast(origins, steps, value, parts, recent, deviations, centre)
 
-    def having(self, parameters: Floats) -> "SeasonalBaseline":
-        return replace(self, parameters=parameters)
+    @cached_property
+    def quick(self) -> "SeasonalBaseline":
+        """The same for a series on the move: it forgets sooner, and follows all of a change of level."""
+        p = self.parameters.copy()
+        p[seasonal.HALF_LIFE] /= 3
+        p[[seasonal.FOLLOW, seasonal.PROPORTION, seasonal.SLOW]] = 1, p[seasonal.PROPORTION] > 0, p[seasonal.FAST]
+        return replace(self, parameters=p)

@@ -55,7 +55,7 @@ class Seasons:
         day, year = DAY / grid.period, YEAR / grid.period
         natural = [day, 7 * day] if day > 1 else [7.0, year] if day == 1 else [year]
         strengths = [_strength(z, cycle) for cycle in natural]
-        found, strength = _strongest(z)
+        found, strength = _strongest(z) if max(strengths) < 1 - CLEARLY else (1.0, 0.0)
         alike, years = np.zeros((24, KINDS, KINDS)), len(z) >= 2 * year > 8
         if strength > max(strengths) + CLEARLY and strength > 2 * CLEARLY and abs(found / natural[-1] - 1) > 0.03:
             return cls(found, False, alike, years)

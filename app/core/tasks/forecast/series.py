@@ -9,15 +9,19 @@ from app.core.data.dataset import DatasetView
 from app.core.data.frame import FOREVER, is_left_out, present
 from app.core.data.periods import PeriodGrid
 from app.core.data.sessions.source import SessionCountSource, is_counted
+from app.core.ensemble.blending import ERROR_WINDOW
 from app.core.preprocessing.encoding import Encoder, raw_matrix
 from app.core.screening.error_codes import CUSTOMARY_CODES, is_error_code
 from app.core.screening.incidents import Incident, Kind
 from app.core.screening.running import is_off
 from app.core.serialization.codec import Fields, serializable
+from app.core.spec.forecast import MAX_WINDOW
 from app.core.tasks.forecast import special_days
 from app.core.tasks.forecast.calendar import calendar_of
 from app.core.tasks.forecast.special_days import SpecialDay
 
+MARGIN = 2 * MAX_WINDOW + ERROR_WINDOW
+"""The empty periods that a window needs before the first value of a series."""
 IMPOSSIBLE = 1e6
 """A value so many times the largest usual one is an error code, whatever its digits."""
 
@@ -54,6 +58,11 @@ class SeriesWindow:
         own = slice(first - self.first, max(first, stop) - self.first)
         arrays = self.calendar[:, own], self.special[:, own], self.known[own], self.flags[own], self.lost[own]
         return SeriesWindow(first, self.values[own], *arrays, self.counts, self.resets, self.incidents)
+
+    def trimmed(self) -> "SeriesWindow":
+        """Return a copy that begins no further before its first value than anything looks back."""
+        first = self.first + int(np.argmax(~np.isnan(self.values))) - MARGIN
+        return self.between(first, first).joined(self.between(first, self.stop)) if first > self.first else self
 
     def joined(self, later: "SeriesWindow") -> "SeriesWindow":
         """Return this one followed by the next, and not yet screened."""

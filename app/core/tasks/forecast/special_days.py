@@ -4,7 +4,6 @@ Their effect is taken off the series before any expert sees it, and is put back 
 """
 
 import calendar
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -14,6 +13,7 @@ import numpy as np
 
 from app.core.compiled.seasonal import DATE, HOUR, KIND, OFFSET
 from app.core.data.arrays import Floats, Ints, Mask
+from app.core.screening.jumps import row_medians
 from app.core.screening.levels import LevelChange
 from app.core.serialization.codec import serializable
 from app.core.tasks.forecast.calendar import HOLIDAY, SATURDAY
@@ -98,7 +98,8 @@ def learn(events: list[SpecialDay], values: Floats, calendar: Ints, day: int) ->
     A day has `day` periods. Holidays are left to the experts, which know them.
     """
     numbers = assigned(events, calendar)
-    expected = _ordinary(np.where((numbers < 0) & (calendar[KIND] != HOLIDAY), values, np.nan), calendar, day)
+    plain = np.where((numbers < 0) & (calendar[KIND] != HOLIDAY), values, np.nan)
+    expected = _ordinary(plain, np.flatnonzero(~np.isnan(values)), calendar, day)
     usable = ~np.isnan(values - expected)
     if not usable.any():
         return events
@@ -118,16 +119,15 @@ def learn(events: list[SpecialDay], values: Floats, calendar: Ints, day: int) ->
     ]
 
 
-def _ordinary(values: Floats, calendar: Ints, day: int) -> Floats:
-    """Return the median of the same moment in the weeks around each period; failing that, in the days around it."""
-    periods, found = np.arange(len(values)), np.full(len(values), np.nan)
+def _ordinary(values: Floats, periods: Ints, calendar: Ints, day: int) -> Floats:
+    """Return the median of the same moment in the weeks around each of `periods`; failing that, in the days."""
+    found = np.full(len(values), np.nan)
     for distances in (7 * np.arange(1, 4), np.arange(1, 4), 7 * np.arange(4, 10)):
-        wanted = periods[np.isnan(found)]
+        wanted = periods[np.isnan(found[periods])]
         others = wanted + day * np.append(-distances, distances)[:, None]
         others += calendar[OFFSET, wanted] - calendar[OFFSET].take(others, mode="clip")
         around = np.where((others >= 0) & (others < len(values)), values.take(others, mode="clip"), np.nan)
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            found[wanted] = np.nanmedian(around, axis=0)
+        found[wanted] = row_medians(around.T)[:, 0]
     return found
 
 
@@ -147,7 +147,7 @@ def _standing_out(days: Ints, departures: Floats) -> Iterator[SpecialDay]:
         weakest = np.quantile(own * np.sign(own.mean()), 0.15, method="lower")
         return float(len(own) * own.mean() ** 2) if weakest > noise * (CLEARLY if len(own) == 2 else 1) else 0.0
 
-    gains = {name: found for name, places in members.items() if (found := gain(places))}
+    gains = {name: found for name, places in members.items() if len(places) > 1 and (found := gain(places))}
     for _ in range(MOST_FOUND):
         if not gains:
             return

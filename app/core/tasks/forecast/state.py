@@ -28,6 +28,8 @@ class ForecastState:
 
     def _forget(self) -> None:
         self._window: SeriesWindow | None = None
+        self._read_from = 0
+        """The window has every value from this period on."""
         self._screened: tuple[list[Incident], int] | None = None
         self.history = self.model.history
         self._record = PretrainedRecord.empty(len(self.model.pretrained.judged_steps) if self.model.pretrained else 0)
@@ -65,11 +67,12 @@ class ForecastState:
         """Return all that a forecast from this origin depends on, screened, and with no value after it."""
         back = self._judged + (self.model.pretrained.context if self.model.pretrained else 0)
         first, stop, cached = self._first_for(origin - back), origin + 1 + self.model.steps, self._window
-        if cached is None or not cached.first <= first < cached.stop:
-            self._window, self._screened = self._series.read(self.dataset, first, stop), None
+        if cached is None or not self._read_from <= first < cached.stop or not cached.valued(first, origin + 1).size:
+            self._window, self._screened = self._series.read(self.dataset, first, stop).trimmed(), None
         else:
             kept = cached.between(first, stop - 1)
             self._window = kept.joined(self._series.read(self.dataset, kept.stop, stop))
+        self._read_from = first
         earlier = self._screened and (self._screened[0], min(self._screened[1], origin + 1))
         window = self._screen(self._window.before(origin + 1), earlier)
         self._screened = window.incidents, origin + 1

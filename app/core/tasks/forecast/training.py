@@ -4,31 +4,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.core.data.arrays import Floats, Ints
+from app.core.data.arrays import Ints
 from app.core.data.frame import DAY
 from app.core.evaluation.explanations import spaced
 from app.core.evaluation.report import Entrant
 from app.core.evaluation.scores import Metric
 from app.core.spec.design import Design
 from app.core.spec.forecast import ForecastTask
-from app.core.tasks.forecast import seasonal_search
 from app.core.tasks.forecast.blending import Blender, ExpertHistory
+from app.core.tasks.forecast.calibration import ReplayedErrors
 from app.core.tasks.forecast.ensemble import ForecastEnsemble, tracked_steps_of
 from app.core.tasks.forecast.preparation import PUBLISHED_WINDOW, PreparedForecast, Split
 from app.core.tasks.forecast.regression import Regression
 from app.core.tasks.forecast.regression_inputs import RegressionInputs
 from app.core.tasks.forecast.replay import history_of, replay
 from app.core.tasks.forecast.series import SeriesWindow
-from app.core.tuning.objective import Parameters
 from app.core.tuning.search import Searcher
 from app.core.tuning.selection import select_model
-from app.core.uncertainty.conformal import ConformalQuantiles
 
-MAX_REPLAYED, MAX_ORIGINS, MAX_PAIRS, FEWEST_ORIGINS, MAX_PATHS = 4000, 2000, 100_000, 24, 400
-EXAMPLES, REFITS, MOST_ANALOGUE_STEPS = 1200, 40, 1000
-RESERVED = 0.35
+MAX_REPLAYED, MAX_ORIGINS, MAX_PAIRS, FEWEST_ORIGINS = 2000, 500, 25_000, 24
+EXAMPLES, REFITS, MOST_ANALOGUE_STEPS = 1200, 12, 1000
+RESERVED = 0.25
 """The regression's least weight. It alone goes on learning, so a record from calm times would underrate it."""
-AMPLE_BUDGET = 20.0
+AMPLE_BUDGET = 10.0
 """With fewer seconds than this, every part of tuning works on a sample that is as much smaller."""
 
 
@@ -40,12 +38,8 @@ class TrainedForecast:
     early: ForecastEnsemble
     """The same, fitted only to the periods before the calibration."""
     blender: Blender
-    quantiles: ConformalQuantiles
-    paths: Floats
-    widest: float
+    errors: ReplayedErrors
     history: ExpertHistory
-    parameters: Parameters
-    """The seasonal baseline's."""
     leaderboard: list[Entrant]
 
 
@@ -70,77 +64,63 @@ def train(
     design: Design, task: ForecastTask, metric: Metric, prepared: PreparedForecast, split: Split, searcher: Searcher
 ) -> TrainedForecast:
     """Tune our own experts on the periods before the test, and calibrate their blend on the last of those."""
-    window, baseline, steps = prepared.window.before(split.test), prepared.baseline, task.steps
-    examples, thrift = (window.before if design.preset else window.for_learning), thrift_of(searcher.budget)
-    parameters: Parameters = {}
+    window, steps, thrift = prepared.window.before(split.test), task.steps, thrift_of(searcher.budget)
     if design.preset:
-        baseline = replace(baseline, lags=task.window or PUBLISHED_WINDOW)
+        baseline = replace(prepared.baseline, lags=task.window or PUBLISHED_WINDOW)
         ensemble = ForecastEnsemble(prepared.series, baseline, steps, ["method"])
     else:
-        own = searcher.part("pattern", 0, 0.25).using("lbfgs", iterations=design.search.iterations)
-        baseline, parameters = seasonal_search.tuned(
-            baseline, prepared.space, examples(split.test), steps, metric, own, thrift
-        )
-        ensemble = _experts(design, replace(prepared, baseline=baseline), split, steps, thrift)
+        ensemble = unfitted_experts(prepared, split, steps, max(1, REFITS * thrift))
+        seasons, size = ensemble.baseline.seasons, split.test - split.first
+        # What is fitted once to a few cycles has learned their accidents, and goes far astray later.
+        mature = size >= max(2 * seasons.longest, 8 * seasons.cycle)
+        fitted = ["method"] * (mature or design.method != "auto")
+        fitted += ["analogue_correction", "analogues"] * (mature and steps <= MOST_ANALOGUE_STEPS and thrift == 1)
+        examples = min(round(EXAMPLES * max(thrift, 0.25)), 3 * (split.stop - split.first))
+        ensemble = replace(ensemble, experts=ensemble.experts + fitted, most_examples=examples)
+        window = window.for_learning(split.test)
     # The method learns errors, of which a share or a mean says little.
-    data = ensemble.examples(examples(split.test), metric if design.preset or metric == "mae" else "rmse")
-    learned = select_model(design, data, searcher.part("", 0 if design.preset else 0.25, 0.9))
-    ensemble = replace(ensemble.with_analogues(examples(split.test)), method=learned.ensemble)
+    data = ensemble.examples(window, metric if design.preset or metric == "mae" else "rmse")
+    # Beside the other experts, no method has repaid its search.
+    design = design.model_copy(update={"method": "linear"}) if design.method == "auto" else design
+    learned = select_model(design, data, searcher.part("", 0, 0.7))
+    ensemble = replace(ensemble.with_analogues(window), method=learned.ensemble)
+    return replace(calibrated(ensemble, prepared, split, thrift), leaderboard=learned.leaderboard)
 
-    origins = rolling_origins(window, split.calibration, split.test, steps, thrift)
-    early = ensemble.refitted(examples(int(origins[0]) + 1))
+
+def calibrated(ensemble: ForecastEnsemble, prepared: PreparedForecast, split: Split, thrift: float) -> TrainedForecast:
+    """Replay the experts through the last periods before the test, fitted to those before them, and blend them."""
+    window, baseline, series = prepared.window.before(split.test), ensemble.baseline, prepared.series
+    origins = rolling_origins(window, split.calibration, split.test, ensemble.steps, thrift)
+    early = ensemble.refitted((window.before if ensemble.method_only else window.for_learning)(int(origins[0]) + 1))
     history = history_of(early, window, int(origins[0]), split.test - 1)
-    searcher.report(0.95)
     # A count of 1 is no large error, however near zero the forecast was.
-    offset = max(0.1 * baseline.typical, prepared.series.whole)
+    offset = max(0.1 * baseline.typical, series.whole)
     reserved = RESERVED * (np.array(ensemble.experts) == "regression")
     blender = Blender(ensemble.tracked_steps, len(baseline.shares), prepared.floor, offset, reserved=reserved)
-    blender = blender.calibrated(window, history, prepared.floor == 0 and not prepared.series.counter)
+    may_grow = prepared.floor == 0 and not series.counter
+    blender = blender.calibrated(window, history, may_grow, "similar_days" in ensemble.experts)
     value, spread, _ = replay(early, blender, window, history, origins)
-    periods = origins[:, None] + ensemble.every_step
-    errors = (window.at(periods) - value) / spread
-    errors[window.unfair(origins[:, None], periods, split.test - 1)] = np.nan
-    widest = float(np.nanmax(np.abs(errors) * spread / spread.mean(axis=1, keepdims=True)))
-    quantiles = ConformalQuantiles.of(errors[~np.isnan(errors)])
-    return TrainedForecast(
-        ensemble, early, blender, quantiles, _paths(errors), widest, history, parameters, learned.leaderboard
-    )
+    errors = ReplayedErrors.of(window, origins, value, spread, split.test - 1)
+    return TrainedForecast(ensemble, early, blender, errors, history, [])
 
 
-def _paths(errors: Floats) -> Floats:
-    """Return the fullest rows of errors (origins, steps). One that ends early goes on as it began."""
-    known = (~np.isnan(errors)).sum(axis=1)
-    full = errors[known >= max(1, min(0.8 * known.max(), np.median(known)))]
-    rows = (row[: np.flatnonzero(~np.isnan(row))[-1] + 1] for row in full[spaced(len(full), MAX_PATHS)])
-    return np.array([np.resize(np.nan_to_num(row), errors.shape[1]) for row in rows], np.float32)
-
-
-def _experts(design: Design, prepared: PreparedForecast, split: Split, steps: int, thrift: float) -> ForecastEnsemble:
-    """Return the experts that suit this series, of which the method and the analogues are yet to be fitted."""
+def unfitted_experts(prepared: PreparedForecast, split: Split, steps: int, refits: float) -> ForecastEnsemble:
+    """Return the experts that learn as they go. A replay fits the regression about `refits` times."""
     series, baseline, size = prepared.series, prepared.baseline, split.stop - split.first
     period, seasons = series.grid.period, baseline.seasons
     # A day that shows no cycle yet may come to.
     cycle = (
         DAY / period if seasons.daily or (seasons.cycle == 1 and DAY % period == 0 and period > 6e7) else seasons.cycle
     )
-    inputs = RegressionInputs.learn(prepared.window.before(split.test), period, cycle, baseline.effects)
-    half_life = max(int(np.clip(56 * cycle, 1200, 6000) * max(thrift, 0.3)), steps)
-    replay_span = min(size / 2, 2 * (MAX_REPLAYED * thrift + steps))
-    interval = round(max(7, min(cycle / 2, size / 10), replay_span / (REFITS * thrift)))
-    root = prepared.floor == 0 and not series.counter
-    shared = (
-        max(0.05 * baseline.typical, series.whole),
-        half_life,
-        interval,
-        tracked_steps_of(steps),
-        len(baseline.shares),
+    regression = Regression(
+        RegressionInputs.learn(prepared.window.before(split.test), period, cycle, baseline.effects),
+        root=prepared.floor == 0 and not series.counter,
+        shift=max(0.05 * baseline.typical, series.whole),
+        half_life=max(int(np.clip(56 * cycle, 1200, 6000)), steps),
+        interval=round(max(7, min(cycle / 2, size / 10), min(size / 2, 2 * (MAX_REPLAYED + steps)) / (refits + 1))),
+        tracked_steps=tracked_steps_of(steps),
+        unsettled=len(baseline.shares),
+        anchor=split.stop - 1 - len(baseline.shares),
     )
-    names = ["pattern", "regression"]
-    # What is fitted once to a few cycles has learned their accidents, and goes far astray later.
-    mature = split.test - split.first >= max(2 * seasons.longest, 8 * seasons.cycle)
-    names += ["method"] * (mature or design.method != "auto")
-    names += ["analogue_correction", "analogues"] * (mature and steps <= MOST_ANALOGUE_STEPS * thrift)
-    examples = min(round(EXAMPLES * max(thrift, 0.25)), 3 * size)
-    return ForecastEnsemble(
-        series, baseline, steps, names, regression=Regression(inputs, root, *shared), most_examples=examples
-    )
+    names = ["pattern", "quick_pattern", "regression", "similar_days"]
+    return ForecastEnsemble(series, baseline, steps, names, regression=regression)
