@@ -27,7 +27,7 @@ class AlertPatch(_Strict):
     chance: Chance | None = Field(
         default=None,
         description="For `limit` and `permit`, the chance that raises the alert. Default: 0.5. "
-        "For `anomaly`, how sure it must be that a value is no ordinary error. Default: 0.999.",
+        "For `anomaly`, the share of ordinary days that should pass with no alarm. Default: 0.99.",
         examples=[0.8],
     )
     clear_chance: Chance | None = Field(

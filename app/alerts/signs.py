@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from math import isfinite
 from typing import Any
 
 from app.alerts.transitions import Sign, Turn
 from app.core.evaluation.monitoring import SHIFTED, Health
 from app.core.uncertainty.limits import Limits
+from app.core.uncertainty.predictions import Predictions
+from app.infra.times import moment
+from app.models.answers import as_rows
 from app.permits.schemas import PermitOutlook
 
 DRIFT_CLEARS = 0.8
@@ -50,6 +54,14 @@ def amount(number: float, unit: str | None) -> str:
     return f"{number:,.0f}{f' {unit}' if unit else ''}" if abs(number) >= 1000 else f"{number:.4g} {unit or ''}".strip()
 
 
+def as_plain_row(prediction: Predictions) -> dict[str, Any]:
+    """Return one prediction in the API's shape, with None for what is no number and its times in UTC."""
+    row = as_rows(prediction)[0]
+    row |= {name: None for name in ("value", "lower", "upper", "exceedance") if not isfinite(row[name])}
+    times = {"time": prediction.times, "origin": prediction.origins}
+    return row | {name: moment(int(own[0])) for name, own in times.items() if own is not None}
+
+
 def of_limit(look: Look, turn: Turn) -> Iterator[Sign]:
     if look.limits == Limits.of(None):
         yield Sign(look.time, "The model no longer has a limit.", final=True)
@@ -58,11 +70,11 @@ def of_limit(look: Look, turn: Turn) -> Iterator[Sign]:
     if prediction is None or prediction["exceedance"] is None:
         raise CannotJudge(look.error or f"The answer is bad. {_reasons(prediction)}")
     sides = zip(("below", "above"), look.limits, strict=True)
-    outside = " or ".join(f"{side} {look.amount(limit)}" for side, limit in sides if abs(limit) < float("inf"))
+    outside = " or ".join(f"{side} {look.amount(limit)}" for side, limit in sides if isfinite(limit))
     chance, value = prediction["exceedance"], look.amount(prediction["value"])
     if look.peak:
         detail = f"{look.target} has a {chance:.0%} chance of going {outside} within the forecast."
-        detail += f" Its expected peak is {value}." if look.limits.upper < float("inf") else ""
+        detail += f" Its expected peak is {value}." if isfinite(look.limits.upper) else ""
     else:
         detail = f"{look.target} is estimated at {value}, with a {chance:.0%} chance of being {outside}."
     yield _by_chance(look, turn, detail, prediction)

@@ -23,7 +23,7 @@ class Thresholds(BaseModel):
 
     @classmethod
     def of(cls, settings: AlertSettings) -> "Thresholds":
-        chance = settings.chance or (0.999 if settings.when == "anomaly" else 0.5)
+        chance = settings.chance or (0.99 if settings.when == "anomaly" else 0.5)
         clear = min(0.9, chance**2) if settings.when == "anomaly" else chance / 10
         delay = (60 if settings.when == "quality" else 0) if settings.for_seconds is None else settings.for_seconds
         clear_delay = delay if settings.clear_seconds is None else settings.clear_seconds
@@ -114,7 +114,8 @@ class Turn:
         cause.since = cause.since or sign.time
         delay = timedelta(seconds=self.thresholds.clear_seconds if cause.raised else self.thresholds.for_seconds)
         if delay and not sign.final and sign.time < (due := cause.since + delay):
-            self.due = min(due, self.due or due)
+            if due >= self._now:  # Else it is in the time of old data, and only more data can end it.
+                self.due = min(due, self.due or due)
             return
         if cause.raised and cause.event:
             self.closed.append(cause.event)

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from app.alerts.anomalies import NewValues
 from app.alerts.judge import Judgement, judge
 from app.alerts.service import Alerts
-from app.alerts.signs import Look
+from app.alerts.signs import Look, as_plain_row
 from app.core import tasks
 from app.core.data.frame import BAD, SECOND
 from app.core.evaluation.monitoring import FEWEST_TO_JUDGE, SHIFTED, WORSE, Health
@@ -25,11 +25,10 @@ from app.core.uncertainty.predictions import Described, Predictions
 from app.current.stored import StoredAnswer, no_number
 from app.datasets.counting import CountsView
 from app.datasets.snapshot.snapshot import Snapshot
-from app.engine.feed import microseconds, moment
 from app.engine.lookout import Wanted
 from app.errors import ApiError
 from app.infra.database import now as wall_time
-from app.models.answers import as_rows
+from app.infra.times import microseconds, moment
 from app.models.loaded import LoadedVersion, clock
 from app.permits.service import outlooks
 
@@ -104,7 +103,7 @@ class Examiner:
             with loaded.attached() as (live, view):
                 source, unit = Source.of(view), view.units.get(view.schema.own_name(look.target))
                 present = live.present(now, settings.limits())
-                look = replace(look, unit=unit, present=_as_row(present) if present else None)
+                look = replace(look, unit=unit, present=as_plain_row(present) if present else None)
                 if isinstance(live, LiveForecast):
                     look, newest, changes_at = _of_forecast(look, live, now, wanted)
                 else:
@@ -188,7 +187,7 @@ def _of_forecast(look: Look, live: LiveForecast, now: int, wanted: Wanted) -> tu
     if missed >= STALE_PERIODS and now - newest > MINUTE:
         look = replace(look, silent_since=moment(newest))
     if limits is not None:
-        look = replace(look, peak=_as_row(live.peak(now, limit=limits)))
+        look = replace(look, peak=as_plain_row(live.peak(now, limit=limits)))
     starts = [grid.time_of(period), following := grid.time_of(period + 1), following - grid.slack]
     return look, newest, starts if period <= grid.index_of(int(_times(steps)[-1])) else []
 
@@ -204,14 +203,6 @@ def _drift(health: Health, model: Any) -> float:
 
 def _times(predictions: Predictions) -> Any:
     return predictions.times
-
-
-def _as_row(prediction: Predictions) -> dict[str, Any]:
-    """Return one prediction in the API's shape, with None for what is no number and its times in UTC."""
-    row = as_rows(prediction)[0]
-    row |= {name: None for name in _NUMBERS if not isfinite(row[name])}
-    times = {"time": prediction.times, "origin": prediction.origins}
-    return row | {name: moment(int(own[0])) for name, own in times.items() if own is not None}
 
 
 def _published(present: Predictions | None) -> Answer:

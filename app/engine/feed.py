@@ -7,7 +7,6 @@ enough that no sensor takes it for missing. When the connection is lost, each ta
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from math import isfinite
 
 from app.connectors.interface import Value
@@ -15,6 +14,7 @@ from app.connectors.schemas import QUALITIES, AddressState, ConnectorSettings, C
 from app.core.data.frame import BAD, SECOND
 from app.datasets.samples import Sample
 from app.engine.backlog import Backlog
+from app.infra.times import microseconds, moment
 from app.models.loaded import clock
 
 REPEAT = 60 * SECOND
@@ -180,11 +180,3 @@ class Feed:
 def _usable(value: Value, quality: int) -> tuple[Value, int]:
     unusable = quality == BAD or value is None or (isinstance(value, float) and not isfinite(value))
     return (None, BAD) if unusable else (value, quality)
-
-
-def moment(time: int) -> datetime:
-    return datetime.fromtimestamp(time / SECOND, UTC)
-
-
-def microseconds(time: datetime) -> int:
-    return round(time.timestamp() * SECOND)

@@ -12,10 +12,11 @@ from app.core.data.frame import SECOND
 from app.datasets.service import Datasets
 from app.engine.backlog import Backlog
 from app.engine.evaluation import Answer
-from app.engine.feed import CLOCK_TOLERANCE, Feed, moment
+from app.engine.feed import CLOCK_TOLERANCE, Feed
 from app.engine.lease import Lease
 from app.engine.write_back import WriteBack
 from app.errors import ApiError
+from app.infra.times import moment
 from app.models.loaded import clock
 
 log = logging.getLogger(__name__)

@@ -1,5 +1,6 @@
 """Retraining and retention. DBOS's schedules give each run to one engine, be it the active one or a standby."""
 
+from app.alerts.channels import courier
 from app.datasets.service import Datasets
 from app.engine.retention import Retention
 from app.fleets.joining import Joiner
@@ -20,6 +21,7 @@ def maintain(settings: Settings, database: Database, datasets: Datasets, cache: 
 
     def delete_expired() -> None:
         retention.sweep()
+        courier.delete_spent()
         datasets.expire_rows()
 
     queue.follow_schedules(

@@ -47,5 +47,5 @@ class Publisher:
 def _row(loaded: LoadedVersion, answer: Answer) -> dict[str, object]:
     """Return an answer's row of the log. One with no number is dated now, so as not to replace the last that had."""
     row = {"model_id": loaded.id, "version": loaded.version, "time": answer.time or clock()}
-    numbers = {name: answer.numbers.get(name) for name in ("value", "lower", "upper")}
+    numbers = {name: answer.numbers.get(name) for name in ("value", "lower", "upper", "exceedance")}
     return row | numbers | {"quality_code": answer.quality, "reasons": answer.reasons}

@@ -1,12 +1,12 @@
-"""Delete the logged predictions, trials, events, audit entries and DBOS workflows that are past their time."""
+"""Delete the records and the DBOS workflows that are past their time."""
 
 from datetime import timedelta
 
 import sqlalchemy as sa
 
-from app.alerts.channels import courier
 from app.alerts.tables import events
 from app.audit.tables import audit
+from app.datasets.storage.tables import corrections
 from app.infra.database import Database, now
 from app.jobs.queue import Queue
 from app.jobs.tables import jobs, trials
@@ -25,10 +25,10 @@ class Retention:
         self._expire(prediction_log, prediction_log, prediction_log.c.logged, self._settings.keep_predictions_days)
         self._expire(trials, trials.join(jobs), jobs.c.finished, self._settings.keep_trials_days)
         self._expire(audit, audit, audit.c.time, self._settings.keep_audit_days)
+        self._expire(corrections, corrections, corrections.c.changed, self._settings.keep_audit_days)
         last_used = sa.case((~events.c.open, events.c.recorded))  # One that is still open stays.
         self._expire(events, events, last_used, self._settings.keep_events_days)
         self._queue.delete_spent(_KEEP_WORKFLOWS)
-        courier.delete_spent()
 
     def _expire(self, table: sa.Table, source: sa.FromClause, time: sa.ColumnElement[object], days: float) -> None:
         """Delete old rows in small transactions, so that no write waits long for one."""

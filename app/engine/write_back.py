@@ -11,8 +11,8 @@ from app.connectors.interface import PlantWrite, Session
 from app.connectors.schemas import QUALITIES, AddressState, Outputs
 from app.core.data.frame import BAD, GOOD
 from app.engine.evaluation import Answer
-from app.engine.feed import moment
 from app.engine.lease import Lease
+from app.infra.times import moment
 
 LOOK_SECONDS, HEARTBEAT_SECONDS = 0.02, 1
 REFRESH_SECONDS = 5

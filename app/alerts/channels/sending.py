@@ -1,6 +1,7 @@
 """Check a channel's URL, and send one message to it. No error or log line of this module holds the URL."""
 
 import logging
+import re
 import secrets
 import ssl
 from base64 import b64encode
@@ -8,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import parse_qsl, unquote
 
 import httpx
 from standardwebhooks import Webhook
@@ -80,11 +81,11 @@ def kind_and_address(url: str) -> tuple[ChannelKind, str]:
             # Slack's URL has a token in the place of a host.
             host = "…" if kind == "slack" else getattr(service, "smtp_host", None) or service.host
             port = service.port
-    if not host or not 0 <= (port or 0) < 2**16:
+    host = unquote(host or "").strip("[]")
+    if not re.fullmatch(r"[\w.:%-]+|…", host) or not 0 <= (port or 0) < 2**16:
         raise Invalid("bad_channel", f"`url` is not a whole {kind} address. Percent-encode any password in it.")
-    if is_link_local(unquote(host)):
+    if is_link_local(host):
         raise Invalid("link_local", f"`url` cannot be used. {REFUSAL}")
-    host = host if kind == "slack" else quote(host.strip("[]"), safe=":")
     return kind, f"{scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}"
 
 

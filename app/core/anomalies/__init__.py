@@ -1,0 +1,1 @@
+"""How far observed values are from what was predicted before they were known."""
