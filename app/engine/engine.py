@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import partial, wraps
 
 import sqlalchemy as sa
 
@@ -65,10 +66,9 @@ class Engine:
 
     async def run(self, stopping: asyncio.Event) -> None:
         with ExitStack() as threads:
-            threads.enter_context(periodic(self._courier.dispatch, EVALUATE_SECONDS))
-            threads.enter_context(periodic(self._lookout.look_at_datasets, EVALUATE_SECONDS))
-            for evaluator in self._evaluators.values():
-                threads.enter_context(periodic(evaluator.evaluate, EVALUATE_SECONDS))
+            evaluations = (evaluator.evaluate for evaluator in self._evaluators.values())
+            for duty in (self._courier.dispatch, self._lookout.look_at_datasets, *evaluations):
+                threads.enter_context(periodic(_quiet_in_outages(duty), EVALUATE_SECONDS))
             async with asyncio.TaskGroup() as group:
                 work = [group.create_task(each()) for each in (self._follow, self._watch, self._report, self._vouch)]
                 await stopping.wait()
@@ -178,3 +178,16 @@ class Engine:
         if loaded.task is tasks.TABLE:
             return Answer(problem=f"it is a {loaded.task.noun}, which has no present value")
         return self._evaluators[loaded.task].answer(loaded.id)
+
+
+def _quiet_in_outages(duty: Callable[[], None]) -> Callable[[], None]:
+    """Return a duty that leaves it to the lease to log an outage of the database."""
+
+    @wraps(duty)
+    def attempt() -> None:
+        try:
+            duty()
+        except _PASSING:
+            time.sleep(LOOK_SECONDS)
+
+    return attempt

@@ -95,5 +95,5 @@ def test_an_old_answer_is_never_good_and_its_metrics_outlast_an_outage(tmp_path)
         eventually(lambda: judged() == (True, "good", []))
         assert states(plant.events(alert)) == ["raised"]
         engine.stop()
-        assert judged() == (False, "uncertain", ["stale"])
+        eventually(lambda: judged() == (False, "uncertain", ["stale"]))
         assert (gauges(client)["engine_up"], gauges(client, model=plant.name)["model_quality"]) == (0, 64)
