@@ -1,6 +1,6 @@
 """Predictions as the body of an answer: `PredictionAnswer`, written by hand for speed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from datetime import datetime
 from itertools import accumulate, pairwise
@@ -26,6 +26,7 @@ T = TypeVar("T", Predictions, Finding)
 QUALITIES = {GOOD: "good", UNCERTAIN: "uncertain", BAD: "bad"}
 
 JSON_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z
+_MICROSECONDS = np.dtype("datetime64[us]")
 CSV = b"text/csv; charset=utf-8"
 
 
@@ -36,10 +37,10 @@ def as_body(loaded: LoadedVersion, predictions: Predictions, options: AnswerOpti
     return _as_csv(loaded, predictions) if options.format == "csv" else as_json(loaded, as_rows(predictions), options)
 
 
-def as_bodies(
-    loaded: LoadedVersion, predictions: Predictions, sizes: Iterable[int], options: AnswerOptions
-) -> list[Body]:
+def as_bodies(loaded: LoadedVersion, predictions: Predictions, sizes: list[int], options: AnswerOptions) -> list[Body]:
     """Split the predictions into answers of so many rows each."""
+    if len(sizes) == 1:
+        return [as_body(loaded, predictions, options)]
     spans = pairwise(accumulate(sizes, initial=0))
     if options.format != "json":
         return [as_body(loaded, _part(predictions, slice(*span)), options) for span in spans]
@@ -75,7 +76,7 @@ def as_stream(loaded: LoadedVersion, parts: Iterator[Predictions], options: Answ
 
 def moments(times: Ints) -> list[datetime | None]:
     """Return microseconds as naive times in UTC, for `JSON_OPTIONS` to mark as such."""
-    found: list[datetime | None] = times.astype("datetime64[us]").tolist()
+    found: list[datetime | None] = times.astype(_MICROSECONDS).tolist()
     return found
 
 
@@ -87,42 +88,43 @@ def as_json(
     loaded: LoadedVersion, rows: list[dict[str, Any]], options: AnswerOptions | None = None, /, **more: Any
 ) -> Body:
     """Return an answer with these rows. It names the limits that their `exceedance` refers to under these options."""
-    lower, upper = Limits.of(loaded.settings.limits(options))  # orjson writes infinity as null.
-    answer = {"model": loaded.name, "version": loaded.version, "limit": upper, "lower_limit": lower}
-    answer.update(predictions=rows, **more)
-    return b"application/json", orjson.dumps(answer, option=JSON_OPTIONS)
+    limit = loaded.settings.limits(options)
+    lower, upper = limit if isinstance(limit, Limits) else (None, limit)  # orjson writes infinity as null.
+    answer = {
+        "model": loaded.name,
+        "version": loaded.version,
+        "limit": upper,
+        "lower_limit": lower,
+        "predictions": rows,
+    }
+    return b"application/json", orjson.dumps(answer | more if more else answer, option=JSON_OPTIONS)
 
 
 def as_rows(predictions: Predictions) -> list[dict[str, Any]]:
-    columns = (
-        predictions.value,
-        predictions.lower,
-        predictions.upper,
-        predictions.exceedance,
-        predictions.quality,
-    )
+    lower, upper, exceedance = predictions.lower.tolist(), predictions.upper.tolist(), predictions.exceedance.tolist()
+    codes, times, origins = predictions.quality.tolist(), predictions.times, predictions.origins
+    moment = [None] * len(codes) if times is None else moments(times)
     rows = [
         {
-            "time": None,
+            "time": moment[row],
             "value": value,  # orjson writes NaN as null.
-            "lower": lower,
-            "upper": upper,
-            "exceedance": exceedance,
-            "quality": QUALITIES[code],
-            "quality_code": code,
+            "lower": lower[row],
+            "upper": upper[row],
+            "exceedance": exceedance[row],
+            "quality": QUALITIES[codes[row]],
+            "quality_code": codes[row],
             "reasons": (),
             "remarks": (),
         }
-        for value, lower, upper, exceedance, code in zip(*[c.tolist() for c in columns], strict=True)
+        for row, value in enumerate(predictions.value.tolist())
     ]
     if predictions.findings:
         for field, described in zip(("reasons", "remarks"), predictions.described(), strict=True):
             for index, entries in described.items():
                 rows[index][field] = entries
-    for field, times in (("time", predictions.times), ("origin", predictions.origins)):
-        if times is not None:
-            for row, moment in zip(rows, moments(times), strict=True):
-                row[field] = moment
+    if origins is not None:
+        for row, origin in enumerate(moment if origins is times else moments(origins)):
+            rows[row]["origin"] = origin
     return rows
 
 

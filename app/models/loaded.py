@@ -14,6 +14,7 @@ from app.core.tasks.table.live import LiveTable
 from app.datasets.service import Datasets
 from app.datasets.snapshot.snapshot import Snapshot
 from app.errors import Conflict, NotFound
+from app.models.inputs import WithSources
 from app.models.schemas import ModelSettings
 from app.web.calls import Body
 
@@ -42,6 +43,11 @@ class Synced:
     settings: ModelSettings
     answers: dict[object, StandingAnswer] = field(default_factory=dict)
 
+    @cached_property
+    def inputs(self) -> WithSources:
+        """The columns that a caller sends."""
+        return WithSources(self.live_model.model, self.view.formulas, self.view.aliases)
+
 
 @dataclass(eq=False)
 class LoadedVersion:
@@ -58,7 +64,8 @@ class LoadedVersion:
     """The dataset's revision that it was tuned on."""
     _datasets: Datasets
     settings: ModelSettings = field(default_factory=ModelSettings)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    """Whoever uses the live model holds it."""
     _live_model: tasks.LiveModel | None = None
     _attached_to: object = None
     _synced: Synced | None = None
@@ -120,7 +127,7 @@ class LoadedVersion:
     @contextmanager
     def syncing(self) -> Iterator[Synced]:
         """Give what `attached` does, with the settings that it holds for."""
-        with self._lock:
+        with self.lock:
             view, settings, synced = self.view(), self.settings, self._synced
             if synced is None or synced.view is not view or synced.settings is not settings:
                 self._synced = None

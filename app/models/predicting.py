@@ -103,14 +103,16 @@ def read_rows(
         for records in inputs.record_batches(body):
             _check_rows(loaded, model, count := count + len(records))
             parts.append(inputs.matrix_of_records(model, records, aliases))
-            times += [timed_inputs.times_of_records(records, view, now)] if view and time_column else []
+            if view and time_column:
+                times.append(np.array(timed_inputs.times_of_records(records, view, now), np.int64))
             original += records if keep else []
         x = parts[0] if len(parts) == 1 else np.concatenate(parts)
     else:
         original = inputs.table_of_file(model, body, reading, time_column, aliases)
         _check_rows(loaded, model, original.data.height)
         x = inputs.matrix_of_table(model, original, aliases)
-        times += [timed_inputs.times_of_table(original, view, now)] if view and time_column else []
+        if view and time_column:
+            times.append(timed_inputs.times_of_table(original, view, now))
     if view and not time_column:  # a microsecond apart, so that each has its place in the log
         times.append(now + np.arange(len(x)))
     return SentRows(x, np.concatenate(times), original if keep else [], now)

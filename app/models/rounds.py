@@ -45,13 +45,17 @@ class Rounds:
             call.after(self._threads.submit(self._cache.look_up, call.name, version), proceed)
 
     def ask(self, loaded: LoadedVersion, question: Question, call: Call) -> None:
-        if (asked := self._waiting.get(loaded)) is None:
-            asked = self._waiting[loaded] = {}
+        if (asked := self._waiting.get(loaded)) is not None:
+            return asked.setdefault(question, []).append(call)
+        self._waiting[loaded] = {question: [call]}
+        if call.is_alone:
+            self._start(loaded)
+        else:
             asyncio.get_running_loop().call_soon(self._start, loaded)
-        asked.setdefault(question, []).append(call)
 
     def _start(self, loaded: LoadedVersion) -> None:
-        asked, self._waiting[loaded], left = self._waiting[loaded], {}, _Asked()
+        left: _Asked
+        asked, self._waiting[loaded], left = self._waiting[loaded], {}, {}
         for question, calls in asked.items():
             for call, outcome in zip(calls, _outcomes(question.at_once, loaded, calls), strict=True):
                 if outcome is None:

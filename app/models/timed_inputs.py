@@ -8,19 +8,19 @@ from app.core.data.frame import Frame
 from app.datasets.clock import to_microseconds
 from app.datasets.snapshot.snapshot import Snapshot
 from app.files import Table, to_time
-from app.models.inputs import ModelInputs, Records, WithSources, cells_of, spellings_in
+from app.models.inputs import Records, WithSources, cells_of, spellings_in
 
 _UNSEEN = "\0"
 """Stands for any label that training never saw."""
 
 
-def times_of_records(rows: Records, snapshot: Snapshot, now: int) -> Ints:
+def times_of_records(rows: Records, snapshot: Snapshot, now: int) -> list[int]:
     """Return each JSON row's time, or `now` for one that has none."""
     name = snapshot.time_column or ""
     cells = [row.get(name) for row in rows]
     if None in cells:
         cells = cells_of(name, rows, spellings_in(rows, snapshot.aliases))
-    return np.array([now if cell in (None, "") else snapshot.microseconds(to_time(cell)) for cell in cells], np.int64)
+    return [now if cell in (None, "") else snapshot.microseconds(to_time(cell)) for cell in cells]
 
 
 def times_of_table(table: Table, snapshot: Snapshot, now: int) -> Ints:
@@ -30,15 +30,16 @@ def times_of_table(table: Table, snapshot: Snapshot, now: int) -> Ints:
     return np.array([now if cell is None else to_microseconds(cell, zone) for cell in cells.to_list()], np.int64)
 
 
-def frame_of(model: ModelInputs, x: Floats, times: Ints, snapshot: Snapshot) -> Frame:
-    """Return the matrix `x` (rows by `model.features`) as a frame, converted to the columns' own units.
-
-    Given a `WithSources`, the frame has the model's own inputs, with the calculated ones worked out.
-    """
+def in_own_units(model: WithSources, x: Floats, times: Ints, snapshot: Snapshot) -> Floats:
+    """Return the model's own inputs, converted and calculated, from the matrix `x` (rows by `model.features`)."""
     for k, name in enumerate(model.features if snapshot.schema.conversions else ()):
         x[:, k] = np.where(np.isinf(x[:, k]), x[:, k], snapshot.convert(name, x[:, k], times))
-    if isinstance(model, WithSources):
-        x = model.calculate(x)
+    return model.calculate(x)
+
+
+def frame_of(model: WithSources, x: Floats, times: Ints, snapshot: Snapshot) -> Frame:
+    """Return what `in_own_units` does as a frame."""
+    x = in_own_units(model, x, times, snapshot)
     columns, categories = {}, model.categories
     for name, values in zip(model.features, np.ascontiguousarray(x.T), strict=False):
         if name in categories:

@@ -46,6 +46,8 @@ class Call:
     reply: Callable[[Outcome], None]
     is_fast: bool
     """Whether it came by the fast path, and so may be `Declined`."""
+    is_alone: bool = False
+    """Whether its connection also made the call before it, so that no other is likely to come in this turn."""
 
     def after(self, work: Future[T], proceed: Callable[[T], None]) -> None:
         """Go on with the result of another thread's work, on the event loop. An error of either is the reply."""

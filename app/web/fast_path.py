@@ -46,6 +46,7 @@ class FastPath:
     def __init__(self, keys: KeyRing, routes: Sequence[FastRoute], prefix: str, has_cors: bool) -> None:
         self._keys, self._routes, self._prefix = keys, routes, prefix
         self._needs_asgi = _NEEDS_ASGI | {b"origin"} if has_cors else _NEEDS_ASGI
+        self._last_send: object = None
         self._find = lru_cache(maxsize=4096)(self._target)
 
     def target_of(self, request: IncomingRequest) -> Target | None:
@@ -66,6 +67,7 @@ class FastPath:
         caller = self._keys.recognise(in_header or target.secret, known_address)
         if caller is None or not (in_header or caller.scope is KeyScope.READ):
             return False
+        is_alone, self._last_send = send == self._last_send, send
         request_id = tracing.request_id(headers)
         origin.set(source := Origin(caller.name, caller.id, request_id.decode()))
 
@@ -84,7 +86,9 @@ class FastPath:
                 tracing.log_request(scope, target.route.operation, status, seconds)
 
         try:
-            target.route.start(Call(target.name, target.query, headers, b"".join(request.body), caller, reply, True))
+            target.route.start(
+                Call(target.name, target.query, headers, b"".join(request.body), caller, reply, True, is_alone)
+            )
         except Declined:
             return False
         except Exception as error:

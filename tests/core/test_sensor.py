@@ -47,9 +47,8 @@ def model(tuned):
 def test_lag_bins_on_regular_data_are_plain_means():
     values, edges = np.random.default_rng(0).normal(size=50), np.array([0, 1, 2, 5, 11])
     out, fresh, times = np.empty((1, 1, 4)), np.empty((1, 1), bool), np.arange(50) * 100
-    lags.lagged(
-        times, values[None], np.array([3000]), edges * 100, 100, 0, np.array([1000]), np.empty((1, 4, 0)), out, fresh
-    )
+    no_features = lags.sparse(np.empty((1, 4, 0)))
+    lags.lagged(times, values[None], np.array([3000]), edges * 100, 100, 0, np.array([1000]), *no_features, out, fresh)
     np.testing.assert_allclose(out[0, 0], [values[30], values[29], values[26:29].mean(), values[20:26].mean()])
 
 

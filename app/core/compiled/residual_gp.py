@@ -6,7 +6,7 @@ A sensor uses them to correct its experts from the lab results that were known a
 import numpy as np
 
 from app.core.compiled.jit import njit_fastmath
-from app.core.compiled.kernels import FIRST, KIND, LAST, LINEAR, VARIANCE, evaluate
+from app.core.compiled.kernels import FADE, FIRST, KIND, LAST, LINEAR, VARIANCE, evaluate
 from app.core.data.arrays import Floats, Ints, Mask
 
 
@@ -21,6 +21,7 @@ def predict(
     terms: Floats,
     owners: Ints,
     weights: Floats,
+    slopes: Floats,
     counts: Ints,
     spread_gp: int,
     factor: Floats,
@@ -30,7 +31,8 @@ def predict(
 
     A row's coordinates are `row[sources] * factors`, and `columns` (coordinates, n) has those of the training
     points. Its last cell is an index p: it is predicted from the first `counts[p]` points, with the dual weights
-    `weights[p]` (GPs, n). Kernel `terms[t]` belongs to GP `owners[t]`.
+    `weights[p]` (GPs, n). Kernel `terms[t]` belongs to GP `owners[t]`. A linear term's mean is a plane, with the slopes
+    `slopes[p]` (coordinates,), which spares a pass over the training points.
 
     The standard deviation is that of GP `spread_gp`, whose Cholesky factor is `factor` (n, n), and includes the
     variance `noise`. It is left out if `spread_gp` is negative. See Rasmussen and Williams (2006), algorithm 2.1.
@@ -44,6 +46,10 @@ def predict(
         cross[:] = 0
         for t in range(len(terms)):
             if not (wanted[owners[t]] or owners[t] == spread_gp):
+                continue
+            if terms[t, KIND] == LINEAR and terms[t, FADE] < 0 and owners[t] != spread_gp:
+                for k in range(int(terms[t, FIRST]), int(terms[t, LAST])):
+                    out[i, owners[t]] += terms[t, VARIANCE] * slopes[pick, k] * point[k]
                 continue
             evaluate(terms[t], point, columns, 0, value, scratch[1])
             variance, own, total = terms[t, VARIANCE], weights[pick, owners[t]], 0.0

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.core.data.arrays import Ints, Mask
+from app.core.data.arrays import Floats, Ints, Mask
 from app.core.screening.running import is_off
 from app.core.tasks.sensor.input_quality import InputJudge
 from app.core.tasks.sensor.lab_quality import LabRecord
 from app.core.tasks.sensor.model import SensorModel
+from app.core.tasks.sensor.next_rows import NextRows
 from app.core.tasks.sensor.state import OriginBatch, SensorState
 from app.core.uncertainty.findings import Finding, Reason, findings_in
 from app.core.uncertainty.limits import Limit
@@ -24,7 +25,9 @@ class Estimates:
 
     def __init__(self, model: SensorModel, judge: InputJudge, origins: Ints, limit: Limit) -> None:
         self._model, self._judge, self.origins, self._limit = model, judge, origins, limit
-        self._value, self._spread, self._floor = np.empty((3, len(origins)))
+        self._value: Floats = np.empty(len(origins))
+        self._spread: Floats = np.empty(len(origins))
+        self._floors = [0.0] * len(origins)
         self._range = -np.inf, np.inf
         self._inputs: _InputFlags | None = None
         self._rows: dict[Finding, list[int]] = {}
@@ -42,35 +45,65 @@ class Estimates:
         self._range = state.dataset.ranges.get(self._model.target, self._range)
         return self
 
+    def fill_next(self, next_rows: NextRows, values: Floats, hypothetical_at: int) -> "Estimates":
+        """Estimate at all origins, each of which has its own row of `values` after the stored ones.
+
+        Those at the time `hypothetical_at` are no measurements.
+        """
+        origins, record = self.origins, next_rows.record
+        rows, traced, known = next_rows.rows(values, origins, hypothetical_at)
+        self._value, spread = next_rows.walk.blend_after(record.count, rows, origins)
+        records, which = [record] * len(origins), list(range(len(origins)))
+        self._spread = self._judged(which, origins, self._value, spread, records, traced, known, None)
+        self._range, self._floors = next_rows.target_range, [record.floor] * len(origins)
+        return self
+
     def _fill_batch(self, batch: OriginBatch, rows: Ints, now: int | None) -> None:
-        model, unit, walk, origins = self._model, self._model.quantiles.unit, batch.walk, batch.origins
+        walk, origins = batch.walk, batch.origins
         counts = walk.results.known_by(origins) if now is None else walk.sampled_before(origins)
         value, spread = walk.blend(batch.rows, origins, counts)
-        records = [LabRecord.after(model, walk, count) for count in counts.tolist()]
+        records = [LabRecord.after(self._model, walk, count) for count in counts.tolist()]
+        known = np.array([record.known_region for record in records])
+        traced = self._judge.trace(batch.samples, origins, known)
+        self._spread[rows] = self._judged(rows.tolist(), origins, value, spread, records, traced, known, now)
+        self._value[rows] = value
+        for row, record in zip(rows.tolist(), records, strict=True):
+            self._floors[row] = record.floor
+
+    def _judged(
+        self,
+        rows: list[int],
+        origins: Ints,
+        value: Floats,
+        spread: Floats,
+        records: list[LabRecord],
+        traced: Floats,
+        known: Floats,
+        now: int | None,
+    ) -> Floats:
+        """Note the findings on the blend's estimates at these rows. Return their spread, widened by faulty inputs."""
+        model, unit = self._model, self._model.quantiles.unit
         slope = model.ensemble.relative_slope(value)
         errors = (spread * (unit / slope)).tolist()
-        yardsticks = [
-            min(e, WIDE * r.usual_error, WIDE * model.tested_rmse) for e, r in zip(errors, records, strict=True)
-        ]
-        faults = self._judge(batch.samples, origins, np.array(yardsticks), np.array([r.known_region for r in records]))
-        doubted = np.zeros(len(rows), bool)
-        if np.count_nonzero(faults.flags):
+        widest = WIDE * model.tested_rmse
+        yardsticks = [min(error, WIDE * records[k].usual_error, widest) for k, error in enumerate(errors)]
+        if faults := self._judge.weigh(traced, np.array(yardsticks), known):
             spread = np.sqrt(spread**2 + faults.variance * (slope / unit) ** 2)
-            faults.doubts.any(axis=1, out=doubted)
             inputs = self._inputs = self._inputs or _InputFlags.blank(len(self.origins), faults.flags.shape[1])
             inputs.flags[rows], inputs.doubts[rows], inputs.times[rows] = faults.flags, faults.doubts, faults.times
-        for k, (record, row, time) in enumerate(zip(records, rows.tolist(), origins.tolist(), strict=True)):
+        for k, time in enumerate(origins.tolist()):
+            record = records[k]
             found = record.findings(time, time if now is None else now, self._limit)
-            if doubted[k]:  # a failed input is cause enough for any misses
+            if faults and faults.doubts[k].any():  # a failed input is cause enough for any misses
                 found = [finding for finding in found if finding.reason != Reason.UNRELIABLE]
             elif errors[k] > WIDE**2 * record.usual_error and not any(finding.doubts for finding in found):
                 found.append(Finding(Reason.NOVEL))
             for finding in found:
-                self._rows.setdefault(finding, []).append(row)
+                self._rows.setdefault(finding, []).append(rows[k])
                 # With the inputs gone, a recent result is still something to go by.
-                if finding.reason == Reason.LAB_OVERDUE and faults.unusable[k]:
+                if finding.reason == Reason.LAB_OVERDUE and faults and faults.unusable[k]:
                     spread[k] = np.nan
-        self._value[rows], self._spread[rows], self._floor[rows] = value, spread, [r.floor for r in records]
+        return spread
 
     def predictions(self, level: float, more: list[Finding]) -> Predictions:
         """Return the estimates with their bounds and qualities, given these further findings."""
@@ -83,13 +116,16 @@ class Estimates:
                 finding if len(rows) == size else replace(finding, rows=np.bincount(rows, minlength=size) > 0)
             )
         low, high = self._range
-        floor = max(low, min(self._floor.tolist(), default=0.0))
+        floor = max(low, min(self._floors, default=0.0))
         answer = Predictions.of(self._value, self._spread, model.quantiles, findings, level, self._limit, floor, high)
-        if floor < 0 and size > 1:  # only some of the rows come after the first negative result
+        if (
+            floor < 0 and max(self._floors, default=floor) > floor
+        ):  # only some of the rows come after the first negative result
             for numbers in (answer.value, answer.lower, answer.upper):
-                np.maximum(numbers, self._floor, out=numbers)
+                np.maximum(numbers, self._floors, out=numbers)
         answer.doubt_outside(model.target, low, high)
-        answer.times, answer.origins = self.origins + model.ensemble.features.timing.lead, self.origins
+        lead = model.ensemble.features.timing.lead
+        answer.times, answer.origins = self.origins + lead if lead else self.origins, self.origins
         return answer
 
 

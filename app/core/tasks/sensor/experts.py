@@ -36,7 +36,7 @@ class ResidualGPs:
     def __init__(
         self, gp_kernels: dict[int, ResidualKernel], rows: Floats, errors: Floats, counts: Ints, spread_expert: int
     ) -> None:
-        """`drifts` and `errors` are by expert; `counts` has the numbers of results to be asked about."""
+        """`gp_kernels` and `errors` are by expert; `counts` has the numbers of results to be asked about."""
         usable = np.arange(len(rows)) < counts[:, None]
         weights = np.zeros((len(counts), *errors.shape))
         factors: dict[int, Floats] = {-1: np.empty((0, 0))}
@@ -51,8 +51,9 @@ class ResidualGPs:
             return points
 
         columns = columns_of(np.hstack(threads.each(fit, list(gp_kernels))))
-        terms, first = [], 0
-        for kernel in gp_kernels.values():
+        terms, slopes, first = [], [], 0
+        for k, kernel in gp_kernels.items():
+            slopes.append(weights[:, k] @ columns[first : first + len(kernel.sources)].T)
             shifted = kernel.terms.copy()
             shifted[:, [kernels.FIRST, kernels.LAST]] += first
             shifted[:, kernels.FADE] += first * (shifted[:, kernels.FADE] >= 0)
@@ -66,6 +67,7 @@ class ResidualGPs:
             np.vstack(terms),
             np.repeat(list(gp_kernels), [len(own) for own in terms]),
             weights,
+            np.hstack(slopes),
             np.ascontiguousarray(counts),
             spread_expert,
             factors[spread_expert],

@@ -62,6 +62,11 @@ class Features:
     def _holds(self) -> Ints:
         return np.array([tag.hold for tag in self.tags])
 
+    @cached_property
+    def lagging(self) -> tuple[Ints, int, int, Ints, Ints, Ints, Floats]:
+        """The arguments of `lagged` that say how to make the features."""
+        return self.grid.edges, self.timing.period, self.stretch, self._holds, *lags.sparse(self.weights)
+
     def chunks(self, origins: Ints) -> Iterator[tuple[Mask | slice, int, int]]:
         """Yield groups of the times that are read together, oldest first, each with the [start, end) to read."""
         if len(origins) == 1:
@@ -88,8 +93,7 @@ class Features:
         out, fresh = np.empty((*shape, self.width)), np.empty(shape, bool)
 
         def fill(rows: slice) -> None:
-            durations = self.grid.edges, self.timing.period, self.stretch, self._holds
-            lags.lagged(samples.times, samples.values, origins[rows], *durations, self.weights, out[rows], fresh[rows])
+            lags.lagged(samples.times, samples.values, origins[rows], *self.lagging, out[rows], fresh[rows])
 
         if len(origins) * len(self.grid) < 20_000:
             fill(slice(None))

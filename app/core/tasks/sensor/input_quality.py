@@ -28,7 +28,7 @@ DOUBT, FAULTY_SHARE, FAULTS, WHEN, NEWEST, NEWEST_FAULTS, NEWEST_WHEN = range(7)
 
 
 @compiled
-def _trace(
+def trace(
     times: Ints,
     values: Floats,
     faults: Ints,
@@ -97,7 +97,7 @@ def _effect(doubt: float, gain: float, loss: float) -> float:
 @compiled
 def _weigh(
     traced: Floats, error: Floats, known: Floats, gains: Floats, losses: Floats, mean: Floats, precision: Floats
-) -> tuple[Ints, Mask, Ints, Floats]:
+) -> tuple[Ints, Mask, Ints, Floats] | None:
     rows, tags = traced.shape[0], traced.shape[1]
     flags, doubts = np.zeros((rows, tags + 1), np.uint32), np.zeros((rows, tags + 1), np.bool_)
     times, out, pull = np.zeros((rows, tags + 1), np.int64), np.zeros((rows, 2)), np.empty(tags)
@@ -141,7 +141,7 @@ def _weigh(
             doubts[i, k] |= effect > enough
             times[i, k] = traced[i, suspect, NEWEST_WHEN]
             out[i, 0] += (0.5 * effect) ** 2
-    return flags, doubts, times, out
+    return (flags, doubts, times, out) if flags.any() else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,11 +225,20 @@ class InputJudge:
         order = np.argsort(np.where(shares > 0, lags + 1, 2**62) * (np.arange(len(lags)) > 0), axis=1, kind="stable")
         shares = np.take_along_axis(shares, order, 1) / shares.sum(axis=1, keepdims=True)
         rules = np.array([(tag.due, tag.hold, tag.change, tag.margin) for tag in check.tags], float)
-        self._tracing = features.timing.period // 4, lags[order], shares, rules
+        self.tracing = features.timing.period // 4, lags[order], shares, rules
+        """The last arguments of `trace`."""
         self._weighing = check.gains, np.sqrt(check.sensitivity), check.mean, check.whiten.T @ check.whiten
 
-    def __call__(self, samples: Samples, origins: Ints, error: Floats, known: Floats) -> InputFaults:
-        """Judge the estimates at `origins`, given the standard deviation of each one's error and its known region."""
-        traced = _trace(samples.times, samples.values, samples.faults, samples.doubts, origins, known, *self._tracing)
-        flags, doubts, times, out = _weigh(traced, error, known, *self._weighing)
+    def trace(self, samples: Samples, origins: Ints, known: Floats) -> Floats:
+        """Return what is known of each tag's samples at `origins`, given each one's known region."""
+        return trace(samples.times, samples.values, samples.faults, samples.doubts, origins, known, *self.tracing)
+
+    def weigh(self, traced: Floats, error: Floats, known: Floats) -> InputFaults | None:
+        """Judge the estimates that were traced, given the standard deviation of each one's error.
+
+        Return None if none has any fault.
+        """
+        if (found := _weigh(traced, error, known, *self._weighing)) is None:
+            return None
+        flags, doubts, times, out = found
         return InputFaults(flags, doubts, times, out[:, 0], out[:, 1] > 0)

@@ -4,18 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from app.core.data.arrays import Ints
+from app.core.data.arrays import Floats, Ints
 from app.core.data.dataset import DatasetView
 from app.core.data.frame import DAY, FOREVER, SECOND, Frame, present
 from app.core.evaluation import explanations, monitoring
 from app.core.evaluation.monitoring import Health, PredictedVsMeasured
+from app.core.preprocessing.encoding import raw_matrix
 from app.core.screening.newest import newest_sample
 from app.core.tasks.sensor.estimates import Estimates
 from app.core.tasks.sensor.explanation import explain
 from app.core.tasks.sensor.input_quality import InputJudge
 from app.core.tasks.sensor.input_trend import InputTrend, input_trend
 from app.core.tasks.sensor.model import SensorModel
-from app.core.tasks.sensor.scenarios import Rows, associations, scenarios, unseen_labels
+from app.core.tasks.sensor.next_rows import NextRows
+from app.core.tasks.sensor.scenarios import MAX_ALTERNATIVES, Rows, associations, scenarios, unseen_labels
 from app.core.tasks.sensor.state import SensorState
 from app.core.uncertainty.findings import Finding, Reason
 from app.core.uncertainty.limits import Limit
@@ -42,19 +44,64 @@ class LiveSensor:
         self._prompt = [column for column in reader.columns if column not in reader.delayed] or reader.columns
         # Tags that are sent only when they change may rightly be silent for longer.
         self._stale_after = max(STALE_PERIODS * self._timing.period, MINUTE, min(tag.due for tag in reader.tags))
+        self._next_rows: NextRows | None = None
         self._current: tuple[object, Estimates] | None = None
 
     def sync(self, dataset: DatasetView) -> None:
         """Move on to the dataset's newest revision. Call it before each use."""
+        if dataset.revision != self._state.dataset.revision:
+            self._next_rows = None
         self._state.sync(dataset)
 
     def predict(self, rows: Frame, level: float = 0.9, limit: Limit = None, kind: Rows = Rows.MEASURED) -> Predictions:
         """Estimate at rows in any order, each with a time and a cell for each feature; +inf is "not a number"."""
         assert rows.times is not None
         estimates = Estimates(self.model, self._judge, rows.times, limit)
-        for state, own in scenarios(self._state, rows, kind):
-            estimates.fill(state, own)
+        if not self._fill_alternatives(estimates, rows):
+            for state, own in scenarios(self._state, rows, kind):
+                estimates.fill(state, own)
         return estimates.predictions(level, unseen_labels(self.model, rows) + associations(self.model, rows, kind))
+
+    def _fill_alternatives(self, estimates: Estimates, rows: Frame) -> bool:
+        """Fill in all estimates and return True, if the rows are plain alternatives for what comes next."""
+        times, count = estimates.origins, len(rows)
+        if not 1 < count <= MAX_ALTERNATIVES or rows.quality or np.ptp(times):
+            return False
+        self.prepare_next(int(times[0]))
+        if self._next_rows is None:
+            return False
+        x = raw_matrix(rows, self.model.features, self.model.categories)
+        values, _, taken = self._next_rows.plain(x, times)
+        if len(taken) == count:
+            estimates.fill_next(self._next_rows, values, int(times[0]))
+        return len(taken) == count
+
+    def prepare_next(self, time: int) -> None:
+        """Get ready for `predict_next` at this time, if a row there would come next after the stored ones."""
+        if not (self._next_rows and self._next_rows.start <= time < self._next_rows.end):
+            self._next_rows = NextRows.around(self.model, self._judge, self._state, time) or self._next_rows
+
+    @property
+    def next_cells(self) -> int:
+        """How many samples `predict_next` goes through for each row."""
+        return self._next_rows.cells if self._next_rows else 0
+
+    def predict_next(
+        self, x: Floats, times: Ints, undated: int, level: float = 0.9, limit: Limit = None
+    ) -> tuple[list[int], Predictions] | None:
+        """Give for each row of `x` (rows, features) what `predict` gives for it alone, with no look at the dataset.
+
+        Return the rows that it has taken and their predictions, or None for no row. It leaves those at times for which
+        it is not prepared, and those with an unusual value. A label is its index in the model's `categories`. Rows at
+        the time `undated` count as `Rows.UNDATED`, and the others as measured.
+        """
+        if self._next_rows is None:
+            return None
+        values, origins, taken = self._next_rows.plain(x, times)
+        if not len(taken):
+            return None
+        estimates = Estimates(self.model, self._judge, origins, limit).fill_next(self._next_rows, values, undated)
+        return taken.tolist(), estimates.predictions(level, [])
 
     def current(self, now: int, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Estimate at the newest inputs that are not dated after `now`, with every result received since."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core.compiled import kernels
+from app.core.compiled.jit import compiled
 from app.core.data.arrays import Floats, Ints, Mask
 from app.core.tasks.sensor.dynamics import TUNED
 from app.core.tasks.sensor.ensemble import SensorEnsemble
@@ -51,6 +52,17 @@ def newest_two(times: Ints, values: Floats) -> Floats:
     return np.vstack([np.zeros(2), np.column_stack([last, last - last[np.maximum(newest - 1, 0)]])])
 
 
+@compiled
+def _widened(rows: Floats, counts: Ints, start: int, newest: Floats, breaks: int) -> Floats:
+    """Return the rows with the `newest` two results for their counts, room for the breaks, and each count's place."""
+    out = np.empty((len(rows), rows.shape[1] + breaks + 1))
+    for i in range(len(rows)):
+        for k in range(rows.shape[1]):
+            out[i, k] = rows[i, k]
+        out[i, LAST], out[i, LAST_CHANGE], out[i, -1] = newest[counts[i], 0], newest[counts[i], 1], counts[i] - start
+    return out
+
+
 class RefitWindow:
     """The experts as they stand after each count of results from `start` on. Counts are of the results it is given."""
 
@@ -69,9 +81,10 @@ class RefitWindow:
         self.outliers = outliers = ensemble.lab_filter.judge(rows, results.values, trusted)
         kept = np.flatnonzero(~outliers.discounted)
         self.steps = np.flatnonzero(outliers.starts_step)
+        self._steps_count_from = outliers.counts_from[self.steps].tolist()
         self.usable = outliers.counts_from[kept].searchsorted(np.arange(len(y) + 1), side="right")
         """For each count of known results, how many of them the experts may use."""
-        self._newest = newest_two(results.times[kept], y[kept])
+        self._newest_by_count = newest_two(results.times[kept], y[kept])[self.usable]
         origins = results.times[kept] - ensemble.features.timing.horizon
         counts = results.known_by(ensemble.judged_from(origins))
         rows = self._completed(rows[kept], origins, counts, [kept >= step for step in self.steps])
@@ -102,9 +115,7 @@ class RefitWindow:
             else:
                 room = RESET_ROOM * self.ensemble.linear_effect(reset.tag) * after
                 breaks += [room, room / 3 * rows[:, FEATURES + self.ensemble.tag_starts[reset.tag] + TUNED]]
-        out = np.empty((len(rows), self._width + len(breaks) + 1))
-        out[:, : self._width], out[:, -1] = rows, counts - self.start
-        out[:, LAST : LAST_CHANGE + 1] = self._newest[self.usable[counts]]
+        out = _widened(rows, counts, self.start, self._newest_by_count, len(breaks))
         for k, column in enumerate(breaks):
             out[:, self._width + k] = column
         return out
@@ -117,8 +128,7 @@ class RefitWindow:
 
     def predict(self, rows: Floats, origins: Ints, counts: Ints, wanted: Mask) -> Floats:
         """Return, as (rows, experts + 1), each `wanted` expert's standardised prediction and then the spread."""
-        after_steps = [counts >= self.outliers.counts_from[step] for step in self.steps]
-        rows = self._completed(rows, origins, counts, after_steps)
+        rows = self._completed(rows, origins, counts, [counts >= count for count in self._steps_count_from])
         out = self._bases(rows)
         if self._gps:
             self._gps.add_to(out, rows, wanted)

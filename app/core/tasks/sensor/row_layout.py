@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from app.core.compiled.jit import compiled
 from app.core.data.arrays import Floats, Ints
 from app.core.data.frame import DAY, wall_clock
 from app.core.tasks.sensor.timing import Timing
@@ -23,8 +24,18 @@ NAMES = ["signed", "one", "time", "sine", "cosine", "last result", "last change"
 
 def timed_rows(values: Floats, times: Ints, timing: Timing) -> Floats:
     """Return rows for features of shape (times, tags, features), with the columns of time filled in."""
-    rows = np.zeros((len(times), FEATURES + values.shape[1] * values.shape[2]))
-    angles = wall_clock(times, timing.timezone) % DAY * (2 * np.pi / DAY)
-    rows[:, ONE], rows[:, TIME], rows[:, SINE], rows[:, COSINE] = 1, times / timing.gap, np.sin(angles), np.cos(angles)
-    rows[:, FEATURES:] = values.reshape(len(times), rows.shape[1] - FEATURES)
+    return laid_out(np.ascontiguousarray(values), times, wall_clock(times, timing.timezone), timing.gap)
+
+
+@compiled
+def laid_out(values: Floats, times: Ints, local_times: Ints, gap: int) -> Floats:
+    """Return what `timed_rows` does, given the times on the plant's clock too."""
+    count, tags, width = values.shape
+    rows = np.zeros((count, FEATURES + tags * width))
+    for i in range(count):
+        row, angle = rows[i], local_times[i] % DAY * (2 * np.pi / DAY)
+        row[ONE], row[TIME], row[SINE], row[COSINE] = 1, times[i] / gap, np.sin(angle), np.cos(angle)
+        for k in range(tags):
+            for f in range(width):
+                row[FEATURES + k * width + f] = values[i, k, f]
     return rows

@@ -57,7 +57,7 @@ class SampleReader:
         self._longest_delay = max(tag.delay for tag in tags)
 
     @cached_property
-    def _scaling(self) -> Floats:
+    def scaling(self) -> Floats:
         """By tag: its centre, its scale, and the bounds within which no value can be an error code."""
         rooms = [MARGIN * width_of(tag.low, tag.high) for tag in self.tags]
         rows = [(t.centre, t.scale, t.low - room, t.high + room) for t, room in zip(self.tags, rooms, strict=True)]
@@ -73,12 +73,12 @@ class SampleReader:
         assert frame.times is not None
         values = np.array([numbers(frame.columns[tag.column], tag.label) for tag in self.tags])
         faults = np.zeros(values.shape, np.uint16)
-        if frame.quality or dataset.ranges or _any_unusual(values, self._scaling):
+        if frame.quality or dataset.ranges or _any_unusual(values, self.scaling):
             self._screen(values, faults, frame, dataset)
         if dataset.running:
             off = is_off(dataset, frame.times)
             values[:, off], faults[:, off] = np.nan, 0
-        _standardise(values, self._scaling)
+        _standardise(values, self.scaling)
         times = frame.times
         if self.delayed:
             times, values, faults = self._when_known(frame, values, faults)

@@ -135,6 +135,22 @@ class SensorState:
             other._epochs[number] = own
         return other
 
+    def events_around(self, time: int) -> tuple[int, int, Ints]:
+        """Return the part [start, end) of this time's epoch in which a new row changes the row of no result.
+
+        Also return the times at which a result becomes known or an instrument is replaced.
+        """
+        walk, start = self._walk(number := time // self._span), number * self._span
+        epoch = self._epochs[number]
+        after = max(epoch.latest, epoch.newest_result if self.dataset.running else -FOREVER)
+        resets = np.array([reset.time for reset in walk.resets], np.int64)
+        return max(start, epoch.monitor.start, after + 1), start + self._span, np.append(walk.results.known, resets)
+
+    def pause_at(self, time: int) -> tuple[WalkForward, Samples, Floats]:
+        """Return the walk that answers for this time, and `InputMonitor.pause_at`."""
+        walk = self._walk(number := time // self._span)
+        return walk, *self._epochs[number].monitor.pause_at(self.dataset, time)
+
     def batches(self, origins: Ints) -> Iterator[OriginBatch]:
         """Yield the times in groups, each with its validated samples, its rows and the walk that answers for it."""
         for number, in_epoch in self._by_epoch(origins):

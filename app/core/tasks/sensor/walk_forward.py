@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from app.core.compiled.jit import compiled
 from app.core.data.arrays import Floats, Ints, Mask
 from app.core.data.frame import FOREVER
 from app.core.ensemble.blending import ERROR_WINDOW, expert_weights, recent_mae
@@ -35,6 +36,27 @@ class BlendState:
     deviations: Floats
     """The spread expert's standard deviation for each of those."""
 
+    @cached_property
+    def wanted(self) -> Mask:
+        """The experts that have a weight. At any one time most have none, and need not be asked."""
+        return self.weights > 0
+
+    @cached_property
+    def as_rows(self) -> tuple[Floats, Floats]:
+        """The weights (1, experts), and the recent error (1,)."""
+        return self.weights[None].copy(), np.array([self.recent_mae])
+
+
+@compiled
+def _weighted(predicted: Floats, weights: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """Return the mean of each row's predictions, and its spread times its size. One weighting may serve all rows."""
+    mean, spread = np.zeros(len(predicted)), np.empty(len(predicted))
+    for i in range(len(predicted)):
+        for k in range(weights.shape[1]):
+            mean[i] += weights[i % len(weights), k] * predicted[i, k]
+        spread[i] = predicted[i, -1] * sizes[i % len(sizes)]
+    return mean, spread
+
 
 class WalkForward:
     """The predictions of an ensemble along one run of results. A count is a number of results that are known."""
@@ -56,6 +78,7 @@ class WalkForward:
         self.by_count: dict[int, Any] = {}
         """Where a caller may keep what it works out for a count, for as long as the results stay the same."""
         self._remember = remember
+        self._due = ensemble.features.timing.delay + ensemble.features.timing.long_gap
         self._windows: dict[int, tuple[int, RefitWindow]] = {}
         self._blend_states: dict[int, BlendState] = {}
         self._record = np.full((len(results), len(ensemble.experts) + 1), np.nan)
@@ -127,20 +150,35 @@ class WalkForward:
 
     def blend(self, rows: Floats, origins: Ints, counts: Ints) -> tuple[Floats, Floats]:
         """Return the value and its spread, a mean absolute error, in the target's unit."""
-        states, timing = [self.blend_state(count) for count in counts.tolist()], self.ensemble.features.timing
+        if len(counts) == 1:
+            return self.blend_after(int(counts[0]), rows, origins)
+        states = [self.blend_state(count) for count in counts.tolist()]
         weights: Floats = np.array([state.weights for state in states]).reshape(len(rows), len(self.ensemble.experts))
-        due = timing.delay + timing.long_gap
-        missed = [
-            max(0, origin - s.last_sampled - due) / timing.gap
-            for origin, s in zip(origins.tolist(), states, strict=True)
-        ]
-        # Most experts have no weight at any one time, and need not be asked.
-        wanted: Mask | None = None if any(missed) else (weights[0] if len(rows) == 1 else weights.sum(axis=0)) > 0
-        predicted = self.expert_predictions(rows, origins, counts, wanted)
-        spread: Floats = predicted[:, -1] * [state.recent_mae for state in states]
-        if wanted is None:
-            weights, spread = self._aged(weights, spread, np.array(missed))
-        return self.ensemble.unscaled(np.vecdot(predicted[:, :-1], weights), spread)
+        late = origins - np.array([state.last_sampled for state in states], np.int64) - self._due
+        predicted = self.expert_predictions(
+            rows, origins, counts, None if (late > 0).any() else weights.sum(axis=0) > 0
+        )
+        sizes = np.array([state.recent_mae for state in states])
+        return self._blended(predicted, weights, sizes, late if (late > 0).any() else None)
+
+    def blend_after(self, count: int, rows: Floats, origins: Ints) -> tuple[Floats, Floats]:
+        """Return what `blend` does for rows that all have one count."""
+        state, (first, window) = self.blend_state(count), self.window(count)
+        due, counts = state.last_sampled + self._due, np.array([count - first] * len(rows))
+        if max(origins.tolist()) <= due:
+            return self._blended(window.predict(rows, origins, counts, state.wanted), *state.as_rows)
+        predicted = window.predict(rows, origins, counts, np.ones_like(state.wanted))
+        return self._blended(predicted, *state.as_rows, origins - due)
+
+    def _blended(
+        self, predicted: Floats, weights: Floats, sizes: Floats, late: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        """Blend the experts' predictions. `late` has for how long the next result has been due, if any has."""
+        mean, spread = _weighted(predicted, weights, sizes)
+        if late is not None:
+            weights, spread = self._aged(weights, spread, np.maximum(late, 0) / self.ensemble.features.timing.gap)
+            mean = _weighted(predicted, weights, sizes)[0]
+        return self.ensemble.unscaled(mean, spread)
 
     def _aged(self, weights: Floats, spread: Floats, missed: Floats) -> tuple[Floats, Floats]:
         """Return the weights and the spread after so many results have been missed.

@@ -98,6 +98,14 @@ class InputMonitor:
         self._repair(samples, FOREVER, "replacement")
         return samples
 
+    def pause_at(self, dataset: DatasetView, time: int) -> tuple[Samples, Floats]:
+        """Return the samples that rows from `time` on may use, and the state of the scan after them."""
+        fork = self.fork(dataset, time, False)
+        samples = fork.read(dataset, time - self._features.memory, time)
+        before = int(samples.times.searchsorted(time))
+        arrays = samples.times, samples.values, samples.faults, samples.doubts
+        return Samples(*(np.ascontiguousarray(each[..., :before]) for each in arrays)), fork._checkpoints[-1][1]
+
     def _catch_up(self, dataset: DatasetView, end: int) -> None:
         while self._reached < end:
             stop = min(end, self._reached + self._features.chunk)

@@ -7,6 +7,7 @@ turn noisy, or stick. Throughout, `own` is one tag's row of the state, and `rule
 import numpy as np
 
 from app.core.compiled.jit import compiled
+from app.core.compiled.steps import compiled_no_alloc
 from app.core.data.arrays import Floats, Ints
 from app.core.tasks.sensor.validation import columns as c
 from app.core.tasks.sensor.validation.statistics import (
@@ -47,7 +48,7 @@ def clear(own: Floats, rule: Floats) -> None:
     trust(own, rule, True)
 
 
-@compiled
+@compiled_no_alloc
 def _most_suspect(
     row: Floats, time: float, state: Floats, rules: Floats, partners: Ints, slopes: Floats, spared: int
 ) -> tuple[int, int, float]:
@@ -70,13 +71,13 @@ def _most_suspect(
     return suspect, statistic, worst
 
 
-@compiled
+@compiled_no_alloc
 def _fail(own: Floats, fault: int, onset: float, size: float, odds: float) -> None:
     own[c.FAULT], own[c.ONSET], own[c.SIZE], own[c.OFFSET] = fault, onset, size, size
     own[c.EVIDENCE], own[c.LAB_LEVEL] = -min(odds, SURE), np.nan
 
 
-@compiled
+@compiled_no_alloc
 def _isolate(
     row: Floats, time: float, state: Floats, rules: Floats, partners: Ints, slopes: Floats
 ) -> tuple[int, bool]:
@@ -104,7 +105,7 @@ def _isolate(
     return k, False
 
 
-@compiled
+@compiled_no_alloc
 def _sticks(own: Floats, rule: Floats, time: float, value: float) -> bool:
     """Return whether a tag has rested for too long, and mark it as stuck if so."""
     frozen = 0 < rule[c.FLAT_LIMIT] < time - own[c.FLAT_SINCE]
@@ -120,7 +121,7 @@ def _sticks(own: Floats, rule: Floats, time: float, value: float) -> bool:
     return True
 
 
-@compiled
+@compiled_no_alloc
 def _recovers(own: Floats, rule: Floats, time: float, residual: float) -> bool:
     """Return whether a failed tag's new sample shows it to be sound again, and follow its fault if not."""
     expected, error = expected_residual(own, rule, time)
@@ -144,13 +145,13 @@ def _recovers(own: Floats, rule: Floats, time: float, residual: float) -> bool:
     return False
 
 
-@compiled
+@compiled_no_alloc
 def _reason(own: Floats, rule: Floats) -> int:
     frozen = own[c.FAULT] == c.STUCK and own[c.FLAT_SINCE] <= own[c.ONSET]
     return OUT_OF_RANGE if not rule[c.LOW] <= own[c.VALUE] <= rule[c.HIGH] else FROZEN if frozen else INCONSISTENT
 
 
-@compiled
+@compiled_no_alloc
 def _mended(own: Floats, rule: Floats, reconstructed: float, error: float) -> tuple[float, float, float]:
     """Return the value to use for a failed tag's newest sample, its error, and its value if it has surely failed."""
     value = own[c.VALUE]
@@ -189,8 +190,28 @@ def scan(
     if it has surely failed. The scan pauses after a row at which a tag fails. `hypothetical` rows, as of a what-if,
     make no tag fail. Unless `statistics` is empty, it receives the test statistics, as (statistics, tags, rows).
     """
-    tags = len(state)
-    row, mended = np.empty(tags), False
+    samples, rules_of_all = (times, values, faults, doubts, replacements), (rules, partners, slopes)
+    return _scan(*samples, first, stop, hypothetical, state, *rules_of_all, statistics, np.empty(len(state)))
+
+
+@compiled_no_alloc
+def _scan(
+    times: Ints,
+    values: Floats,
+    faults: Ints,
+    doubts: Floats,
+    replacements: Floats,
+    first: int,
+    stop: int,
+    hypothetical: bool,
+    state: Floats,
+    rules: Floats,
+    partners: Ints,
+    slopes: Floats,
+    statistics: Floats,
+    row: Floats,
+) -> tuple[int, bool]:
+    tags, mended = len(state), False
     for i in range(first, stop):
         time, sampled = float(times[i]), False
         for k in range(tags):

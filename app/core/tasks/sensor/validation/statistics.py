@@ -8,7 +8,7 @@ tag that has failed (after Dunia, Qin, Edgar and McAvoy, 1996). Throughout, `own
 
 import numpy as np
 
-from app.core.compiled.jit import compiled
+from app.core.compiled.steps import compiled_no_alloc
 from app.core.data.arrays import Floats, Ints
 from app.core.tasks.sensor.validation import columns as c
 
@@ -20,7 +20,7 @@ OWN_SHARE = 0.4
 """A tag answers for a move of its residual only if its own move is this share of it. Else a partner has moved."""
 
 
-@compiled
+@compiled_no_alloc
 def residual_of(k: int, value: float, state: Floats, partners: Ints, slopes: Floats) -> float:
     """Return what the estimates of tag k's partners leave of this value of it."""
     for j in range(partners.shape[1]):
@@ -28,7 +28,7 @@ def residual_of(k: int, value: float, state: Floats, partners: Ints, slopes: Flo
     return value
 
 
-@compiled
+@compiled_no_alloc
 def expected_residual(own: Floats, rule: Floats, time: float) -> tuple[float, float]:
     """Return the residual that a tag should have, from its last trusted one, and the error of that."""
     steps = (time - own[c.TRUSTED_AT]) / rule[c.DUE]
@@ -39,7 +39,7 @@ def expected_residual(own: Floats, rule: Floats, time: float) -> tuple[float, fl
     return own[c.LEVEL] + kept * (own[c.TRUSTED_RESIDUAL] - own[c.LEVEL]), error
 
 
-@compiled
+@compiled_no_alloc
 def reconstruct(
     k: int, row: Floats, time: float, state: Floats, rules: Floats, partners: Ints, slopes: Floats
 ) -> tuple[float, float]:
@@ -55,19 +55,19 @@ def reconstruct(
     return value, np.sqrt(min(variance, max(error * error, 2.0)))
 
 
-@compiled
+@compiled_no_alloc
 def _own(move: float, own_move: float) -> float:
     return move if own_move * move > OWN_SHARE * move * move else 0.0
 
 
-@compiled
+@compiled_no_alloc
 def _next_roughness(own: Floats, rule: Floats, value: float, residual: float) -> float:
     # One large step is no noise, so each change counts only up to twice the limit.
     change = min(abs(residual - own[c.RESIDUAL]), abs(value - own[c.VALUE]), 2 * rule[c.LIMITS + c.NOISE])
     return float(own[c.OWN_ROUGHNESS] + NOISE_RATE * (change * change - own[c.OWN_ROUGHNESS]))
 
 
-@compiled
+@compiled_no_alloc
 def departures(
     own: Floats, rule: Floats, time: float, value: float, residual: float
 ) -> tuple[float, float, float, float]:
@@ -83,7 +83,7 @@ def departures(
     )
 
 
-@compiled
+@compiled_no_alloc
 def follow(own: Floats, rule: Floats, time: float, value: float, residual: float, stepped: bool) -> None:
     """Take a new sample into a tag's quick means and its runs. They start again if it has `stepped`."""
     after_gap = time - own[c.SEEN] >= rule[c.HOLD]
@@ -104,7 +104,7 @@ def follow(own: Floats, rule: Floats, time: float, value: float, residual: float
     own[c.QUIET_MEAN] += (value - own[c.QUIET_MEAN]) / own[c.QUIET_COUNT]
 
 
-@compiled
+@compiled_no_alloc
 def trust(own: Floats, rule: Floats, anew: bool) -> None:
     """Take a tag's newest sample into its slow means, or with `anew` as the new normal."""
     value, residual = own[c.VALUE], own[c.RESIDUAL]
