@@ -42,6 +42,7 @@ def warm_up() -> None:
     sensor = tuned("linear", "sensor", adaptation="bias")
     assert isinstance(sensor, tasks.SensorModel)
     LiveSensor(sensor, dataset).predict(frame.take(slice(1)))
+    LiveSensor(sensor, InMemory(frame.take(slice(-1)))).predict(frame.take(np.array([-1, -1])))
     forecast = tuned("linear", "forecast")
     assert isinstance(forecast, tasks.ForecastModel)
     LiveForecast(forecast, dataset).forecast(ROWS * SECOND)

@@ -138,7 +138,7 @@ def _as_numbers(predictions: Predictions, accept: str) -> Body:
 
 def _as_csv(loaded: LoadedVersion, predictions: Predictions) -> Body:
     codes = predictions.quality.tolist()
-    reasons, remarks = ([_in_words(own.get(row)) for row in range(len(codes))] for own in predictions.described())
+    reasons, remarks = ([in_words(own.get(row)) for row in range(len(codes))] for own in predictions.described())
     numbers = {name: getattr(predictions, name) for name in ("value", "lower", "upper", "exceedance")}
     table = pl.DataFrame(
         [
@@ -152,6 +152,7 @@ def _as_csv(loaded: LoadedVersion, predictions: Predictions) -> Body:
     return CSV, write_csv(table.with_columns(version=loaded.version, remarks=pl.Series(remarks, dtype=pl.String)))
 
 
-def _in_words(findings: Described | None) -> str | None:
+def in_words(findings: Described | None) -> str | None:
+    """Return the codes and columns of some findings as one cell of a CSV."""
     named = (f"{each['code']}: {each['column']}" if "column" in each else each["code"] for each in findings or ())
     return "; ".join(dict.fromkeys(named)) or None

@@ -11,7 +11,7 @@ from app.core.tasks import ForecastModel, SensorModel, TableModel
 from app.core.uncertainty.intervals import spread_of
 from app.core.uncertainty.predictions import Predictions
 from app.files import write_csv
-from app.models.answers import CSV, JSON_OPTIONS, QUALITIES, Body, _in_words, time_column
+from app.models.answers import CSV, JSON_OPTIONS, QUALITIES, Body, in_words, time_column
 from app.models.loaded import LoadedVersion, clock
 from app.models.log import PredictionLog
 from app.models.schemas import HistoryQuery, HistoryRow
@@ -78,7 +78,7 @@ def history(loaded: LoadedVersion, log: PredictionLog, query: HistoryQuery) -> B
         exceedance=pl.when(pl.col("source") == "log")
         .then("exceedance")
         .otherwise(_exceedance(loaded, rows, query.level)),
-        reasons=pl.Series(map(_in_words, why) if query.format == "csv" else [None] * len(why), dtype=pl.String),
+        reasons=pl.Series(map(in_words, why) if query.format == "csv" else [None] * len(why), dtype=pl.String),
     ).select(*HistoryRow.model_fields)
     if query.format == "csv":
         return CSV, write_csv(rows), (b"softgauge-truncated", str(truncated).lower().encode())
