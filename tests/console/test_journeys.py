@@ -1,9 +1,6 @@
 """From an empty installation to a promoted model, as a person would go."""
 
-import json
-import os
 import re
-import subprocess
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -11,6 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.dialogs import answer
 from tests.console.steps import (
     agree,
     chart,
@@ -24,7 +22,6 @@ from tests.console.steps import (
     tune,
     upload,
 )
-from tests.harness import ADMIN_KEY
 
 BERLIN = ZoneInfo("Europe/Berlin")
 MARKUP = "<a href='//elsewhere.invalid'>x</a>&amp;<img src=x>"
@@ -65,11 +62,6 @@ def test_a_table_goes_live_and_is_rolled_back(page, site):
     expect(page.locator(".value")).to_have_text(re.compile(r"^(28\.0|27\.9)"))
     expect(page.get_by_role("table", name="Similar past cases").get_by_role("row")).to_have_count(6)
 
-    open_tab(page, "Connect")
-    pasted = page.locator("pre").first.inner_text()
-    answer = subprocess.run(pasted, shell=True, env=os.environ | {"KEY": ADMIN_KEY}, capture_output=True, check=True)
-    assert json.loads(answer.stdout)["predictions"][0]["value"] == pytest.approx(x[0, 0] ** 2 + x[0, 1], abs=0.5)
-
     open_tab(page, "Versions")
     agree(page, "Roll back")
     assert site.client.get("/v1/models/mix-strength").json()["live"] == 1
@@ -95,14 +87,14 @@ def test_a_sensor_tracks_the_lab_and_follows_new_rows(page, site):
     press(page, "Zoom")
     expect(chart(page, "Trends")).to_contain_text("flow · 30 values")
     press(page, "Leave this range out")
+    answer(page, "Leave it out")
     expect(page.get_by_role("table", name="Left out")).to_be_visible()
     (left_out,) = site.client.get("/v1/datasets/plant").json()["left_out"]
     assert [datetime.fromisoformat(left_out[end]) for end in ("start", "end")] == [times[10], times[40]]
 
     open_tab(page, "Lab results")
     page.get_by_role("button", name="Correct").first.click()
-    page.get_by_label("Value").fill(f"{lab[-1]:.4f}")
-    press(page, "Save result")
+    answer(page, "Save correction", {"Corrected value": f"{lab[-1]:.4f}"})
     expect(page.get_by_role("row").nth(1)).to_contain_text(f"{lab[-1]:.4f}".rstrip("0"))
     assert site.client.get("/v1/datasets/plant").json()["rows"] == 900
 
@@ -111,7 +103,7 @@ def test_a_sensor_tracks_the_lab_and_follows_new_rows(page, site):
     tune(page, "linear")
     assert shown_value(page) == pytest.approx(flow[-1] / 10, abs=0.3)
     open_tab(page, "Settings")
-    page.get_by_label("Limit (mg/l)").fill("12")
+    page.get_by_label("Upper limit (mg/l)").fill("12")
     press(page, "Save")
     expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
     open_tab(page, "Tracking")

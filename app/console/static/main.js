@@ -8,8 +8,15 @@ import { caller, can, resume, signOut } from "./lib/session.js";
 import { themeButton } from "./lib/theme.js";
 import { beginVisit, showAgain, visit } from "./lib/visit.js";
 import { alertsPage } from "./pages/alerts/page.js";
+import { comparePage } from "./pages/compare.js";
+import { connectPage } from "./pages/connectors/connect.js";
+import { connectorsPage } from "./pages/connectors/list.js";
+import { connectorPage } from "./pages/connectors/page.js";
 import { datasetPage } from "./pages/dataset/page.js";
 import { datasetsPage } from "./pages/datasets.js";
+import { tuneFleetPage } from "./pages/fleets/form.js";
+import { fleetsPage } from "./pages/fleets/list.js";
+import { fleetPage } from "./pages/fleets/page.js";
 import { jobPage } from "./pages/job/page.js";
 import { jobsPage } from "./pages/jobs.js";
 import { keysPage } from "./pages/keys.js";
@@ -25,8 +32,13 @@ const SECTIONS = {
   alerts: ["alerts", (query) => alertsPage("events", null, query), alertsPage],
   datasets: ["datasets", datasetsPage, datasetPage],
   upload: ["datasets", uploadPage],
+  connectors: ["connectors", connectorsPage, connectorPage],
+  connect: ["connectors", connectPage],
   jobs: ["jobs", jobsPage, jobPage],
   tune: ["jobs", tunePage],
+  compare: ["jobs", comparePage],
+  fleets: ["fleets", fleetsPage, fleetPage],
+  "tune-fleet": ["fleets", tuneFleetPage],
   keys: ["keys", keysPage],
 };
 
@@ -38,7 +50,9 @@ function menu(current) {
     models: "Overview",
     alerts: "Alerts",
     datasets: "Datasets",
+    connectors: "Connectors",
     jobs: "Tuning",
+    fleets: "Fleets",
     keys: can("admin") && "Keys",
   };
   const links = Object.entries(entries).map(

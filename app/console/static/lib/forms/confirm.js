@@ -1,30 +1,28 @@
 // Dialogs that name what is about to happen, and wait for a yes.
 import { h } from "../dom.js";
-import { visit } from "../visit.js";
 import { button, form, submit } from "./actions.js";
 
 /**
- * Asks `question`, runs `work` on a yes, and resolves to whether it was done. A failure is shown in the dialog.
- * `content` is a sentence, or elements such as a list of what will stop and fields. Leaving the page closes it.
+ * Asks `question`, runs `work` on a yes, and resolves to whether it was done. The dialog stays if `work` fails or
+ * gives false. `content` is a sentence, or elements such as a list of what will stop and fields.
  */
 export function ask({ question, content, yes, look = ".danger" }, work) {
-  const signal = visit();
-  if (signal.aborted) return Promise.resolve(false);
   let done = false;
 
   async function agree() {
-    await work();
+    if ((await work()) === false) return;
     done = true;
     dialog.close();
   }
 
-  const keep = h("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, "Go back");
+  const keep = h("button", { type: "button", onclick: () => dialog.close() }, "Go back");
   const parts = [content].flat().map((part) => (part && typeof part === "string" ? h("p", part) : part));
   const answers = h(".row", submit(yes, look || ".primary"), keep);
   const dialog = h("dialog", { "aria-label": question }, form(agree, h("h2", question), parts, answers));
+  // Where there is nothing to fill in, a stray Enter must not say yes.
+  keep.autofocus = !dialog.querySelector("input:not([type=checkbox]), select");
   document.body.append(dialog);
   dialog.showModal();
-  signal.addEventListener("abort", () => dialog.close());
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
       dialog.remove();

@@ -59,11 +59,12 @@ export const checkbox = (checked, value) => h("input", { type: "checkbox", check
 
 export const check = (box, label) => h("label.check", box, label);
 
-/** Boxes to tick, with `ticked()` to read them. Each option is a value, or [value, text]. A long list can be searched. */
+/** Boxes to tick, with `ticked()` to read them. The options are as for `select`. A long list can be searched. */
 export function choices(legend, options, chosen) {
   const labels = pairsOf(options).map(([value, text]) => check(checkbox(chosen.includes(value), value), text));
   const search = input({ type: "search", placeholder: "Search", "aria-label": "Search the list", oninput: narrow });
   search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+  for (const type of ["input", "change"]) search.addEventListener(type, (event) => event.stopPropagation());
 
   function narrow() {
     for (const label of labels) label.hidden = !label.textContent.toLowerCase().includes(search.value.toLowerCase());
@@ -71,7 +72,7 @@ export function choices(legend, options, chosen) {
 
   function tickShown(checked) {
     for (const label of labels) if (!label.hidden) label.control.checked = checked;
-    element.dispatchEvent(new Event("change", { bubbles: true }));
+    for (const type of ["input", "change"]) element.dispatchEvent(new Event(type, { bubbles: true }));
   }
 
   const tick = (text, checked) => h("button", { type: "button", onclick: () => tickShown(checked) }, text);
@@ -79,4 +80,26 @@ export function choices(legend, options, chosen) {
   const element = h("fieldset", h("legend", legend), tools, h(".choices", labels));
   const ticked = () => labels.flatMap(({ control }) => (control.checked ? [control.value] : []));
   return Object.assign(element, { ticked });
+}
+
+/** An input that also offers `suggestions`. */
+export function suggesting(control, suggestions) {
+  const options = suggestions.map((value) => h("option", { value }));
+  const list = h("datalist", { id: `list-${++fields}` }, options);
+  control.setAttribute("list", list.id);
+  return h("", control, list);
+}
+
+/** Runs `show` now, and whenever one of `controls` changes. */
+export function following(controls, show) {
+  for (const control of controls) control.addEventListener("input", show);
+  show();
+}
+
+/** Shows `parts` or hides them. A hidden field is switched off, so that it cannot hold its form back. */
+export function offer(shown, ...parts) {
+  for (const part of parts) {
+    part.hidden = !shown;
+    for (const control of part.querySelectorAll("input, select")) control.disabled = !shown;
+  }
 }

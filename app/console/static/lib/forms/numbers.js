@@ -1,7 +1,7 @@
 // Numbers as people type them. A browser's own number field drops the comma of "9,4", so these are text fields.
 import { checkedBy, input } from "./fields.js";
 
-const written = new Intl.NumberFormat(undefined, { useGrouping: false });
+const written = new Intl.NumberFormat(navigator.language, { useGrouping: false });
 const OWN_DIGITS = [...written.format(9876543210)].reverse();
 const OWN_MARK = written.formatToParts(0.5).find(({ type }) => type === "decimal").value;
 const [MARK, OTHER_MARK] = OWN_MARK === "," ? [",", "."] : [".", ","];

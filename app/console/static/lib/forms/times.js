@@ -54,9 +54,9 @@ export function zoneSelect(chosen, ...first) {
   return select([...first, ...near, ...FIXED_OFFSETS, ...places], chosen);
 }
 
-/** An amount and its unit, with `seconds()` to read them. */
-export function durationInput(seconds, placeholder) {
-  const [size] = seconds ? (UNITS.find(([size]) => seconds % size === 0) ?? UNITS[3]) : UNITS[1];
+/** An amount and its unit, with `seconds()` to read them. An empty one counts in units of `usual` seconds. */
+export function durationInput(seconds, placeholder, usual = 3600) {
+  const size = seconds ? (UNITS.find(([size]) => seconds % size === 0)?.[0] ?? 1) : usual;
   const amount = numberInput({ min: 0, value: seconds && seconds / size, placeholder });
   const unit = select(UNITS, size, { "aria-label": "Unit" });
   const read = () => (amount.value.trim() ? numberIn(amount) * unit.value : undefined);

@@ -1,7 +1,8 @@
 import { all, post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { count } from "../../lib/format.js";
 import { NAME_HINT, durationInput, field, form, freeName, nameInput, select, submit } from "../../lib/forms.js";
-import { card } from "../../lib/parts.js";
+import { card, toast } from "../../lib/parts.js";
 import { go } from "../../lib/visit.js";
 import { numberColumns, timeColumns } from "./tables.js";
 
@@ -25,7 +26,7 @@ export async function countsTab({ dataset, path }) {
   const name = nameInput(freeName(`${dataset.name}-counts`, await all("v1/datasets")));
 
   async function create() {
-    await post(`${path}/concurrency`, {
+    const made = await post(`${path}/concurrency`, {
       name: name.value,
       start: start.value,
       [times.includes(end.value) ? "end" : "duration"]: end.value,
@@ -34,7 +35,8 @@ export async function countsTab({ dataset, path }) {
       period_seconds: period.seconds(),
       max_session_seconds: longest.seconds(),
     });
-    go(`/datasets/${name.value}`);
+    toast(`Counted the sessions of ${count(made.rows, "period")} into ${made.name}.`);
+    go(`/datasets/${made.name}`);
   }
 
   const fields = h(

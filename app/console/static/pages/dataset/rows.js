@@ -1,26 +1,40 @@
-import { address, get, queryText } from "../../lib/api.js";
+import { get, getFile, queryText } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { field, form, submit, timeInput } from "../../lib/forms.js";
-import { link } from "../../lib/parts.js";
+import { button, field, form, instantInput, submit } from "../../lib/forms.js";
+import { link, toast } from "../../lib/parts.js";
 import { go } from "../../lib/visit.js";
+import { offerFile } from "../download.js";
 import { rowsTable } from "./tables.js";
 
-const [PAGE, MOST_IN_A_FILE] = [100, 100_000];
+const PAGE = 100;
+const NEWLINE = 10;
 
-export async function rowsTab({ dataset, path, clock, query: { start, after } }) {
-  const page = await get(`${path}/rows`, { limit: PAGE, start, after });
+/** All rows as one CSV file, with the times that the dataset's own clock shows. The service gives them in pages. */
+async function download(dataset, path) {
+  const parts = [];
+  let after;
+  do {
+    const response = await getFile(`${path}/rows`, { format: "csv", local: true, after });
+    const bytes = new Uint8Array(await response.arrayBuffer());
+    parts.push(after ? bytes.subarray(bytes.indexOf(NEWLINE) + 1) : bytes);
+    after = response.headers.get("Link")?.match(/[?&]after=([-\d_]+)/)[1];
+  } while (after);
+  offerFile(`${dataset.name}.csv`, parts);
+  toast(`Downloaded all rows${dataset.time_column ? `, with their times in ${dataset.timezone ?? "UTC"}` : ""}.`);
+}
+
+export async function rowsTab({ dataset, path, clock, query: { start, after, order } }) {
+  const page = await get(`${path}/rows`, { limit: PAGE, start, after, order });
   const here = (query) => `/datasets/${dataset.name}/rows${queryText(query)}`;
-  const from = dataset.start && timeInput(clock.field(page.rows[0]?.[dataset.time_column] ?? dataset.start));
-  const jump = () => go(here({ start: clock.instant(from.value) }));
-  const isLong = dataset.rows > MOST_IN_A_FILE;
-  const whole = { format: "csv", local: true, order: isLong ? "newest" : "oldest" };
-  const file = { href: address(`${path}/rows`, whole), download: `${dataset.name}.csv` };
+  const from = dataset.start && instantInput(clock, page.rows[0]?.[dataset.time_column] ?? dataset.start);
+  const jump = () => go(here({ start: from.instant() }));
   const actions = h(
     ".row",
-    h("a.button", file, isLong ? "Download the newest 100,000 rows" : "Download CSV"),
-    (start || after) && link(here(), "First rows", ".button"),
-    page.next && link(here({ after: page.next }), "Next rows", ".button"),
+    (start || after || order) && link(here(), "First rows", ".button"),
+    (after || !order) && link(here({ order: "newest" }), "Newest rows", ".button"),
+    page.next && link(here({ after: page.next, order }), order ? "Older rows" : "Next rows", ".button"),
+    button("Download all as CSV", () => download(dataset, path)),
   );
   const search = from && form(jump, h(".inline", field("From", from), submit("Go", "")));
-  return h("section.card", h(".spread", search || h("span"), actions), rowsTable(dataset, page.rows, clock));
+  return h("section.card", h(".spread.low", search || h("span"), actions), rowsTable(dataset, page.rows, clock));
 }

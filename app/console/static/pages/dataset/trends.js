@@ -1,11 +1,11 @@
-import { get, patch } from "../../lib/api.js";
+import { change, queryText } from "../../lib/api.js";
 import { axis, chart, line, timeAxis } from "../../lib/chart.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, titled } from "../../lib/format.js";
-import { button, choices, field, form, submit, timeInput } from "../../lib/forms.js";
+import { ask, button, choices, field, form, submit, timeInput } from "../../lib/forms.js";
 import { card, reportIn, table, toast } from "../../lib/parts.js";
-import { can } from "../../lib/session.js";
-import { newestOnly } from "../../lib/visit.js";
+import { newestOnly, showAgain } from "../../lib/visit.js";
+import { mayChange } from "./changes.js";
 import { figuresOf } from "./figures.js";
 import { numberColumns, unitOf } from "./tables.js";
 
@@ -54,13 +54,31 @@ function figure(trends, dataset, clock, range) {
   return [traces, layout];
 }
 
-export async function trendsTab({ dataset, path, clock }) {
+function leftOutCard({ dataset, path, clock }) {
+  function restoreButton(range) {
+    const others = (ranges) => ranges.filter(({ start, end }) => start !== range.start || end !== range.end);
+    return button("Use again", async () => {
+      await change(path, ({ left_out }) => ({ left_out: others(left_out) }));
+      toast(`${clock.show(range.start)} to ${clock.show(range.end)} is in use again.`);
+      showAgain({ quietly: true });
+    });
+  }
+  const columns = [
+    ["From", ({ start }) => clock.show(start)],
+    ["To", ({ end }) => clock.show(end)],
+    mayChange(dataset) && ["", (range) => h(".row", restoreButton(range))],
+  ];
+  const about = { title: "Left out", about: "These rows stay stored, but no model learns from them." };
+  return dataset.left_out.length > 0 && card(about, table("Left out", columns, dataset.left_out, ".records"));
+}
+
+export async function trendsTab({ dataset, path, clock, query }) {
   const names = numberColumns(dataset).map(({ name }) => name);
-  const shown = choices("Columns", names, names.slice(0, FIRST_SHOWN));
-  const [from, to, failure, leftOut] = [timeInput(), timeInput(), h(".stack"), h(".stack")];
+  const shown = choices("Columns", names, query.columns?.split("\n") ?? names.slice(0, FIRST_SHOWN));
+  const [from, to, failure] = [timeInput(), timeInput(), h(".stack")];
   const plot = chart("Trends of the chosen columns", PANEL_REMS, dataset.start && zoom);
   const read = newestOnly((query) => figuresOf(path, "trends", shown.ticked(), query));
-  let range = null;
+  let range = query.from && query.to ? [query.from, query.to] : null;
 
   async function refresh() {
     const [start, end] = range?.map(clock.instant) ?? [];
@@ -74,40 +92,28 @@ export async function trendsTab({ dataset, path, clock }) {
 
   function zoom(wanted) {
     range = wanted && [...wanted];
+    // In the address, the view outlasts a change of the dataset, and can be sent to someone.
+    const view = queryText({ columns: shown.ticked().join("\n"), from: range?.[0], to: range?.[1] });
+    history.replaceState(null, "", `#/datasets/${dataset.name}/trends${view}`);
     return refresh().catch(reportIn(failure));
   }
 
-  // The list is replaced whole, so it is read again first: someone else may have changed it.
-  async function saveLeftOut(change) {
-    dataset = await patch(path, { left_out: change((await get(path)).left_out) });
-    listLeftOut();
-    await refresh();
-  }
-
-  async function leaveOut() {
+  function leaveOut() {
     if (!from.reportValidity() || !to.reportValidity()) return;
     const [start, end] = [from.value, to.value].map(clock.instant);
     if (clock.field(start) <= clock.field(dataset.start) && clock.field(end) >= clock.field(dataset.end)) {
       throw new Error("That is the whole dataset. First drag across the range on the chart, or type its ends.");
     }
-    await saveLeftOut((ranges) => [...ranges, { start, end }]);
-    toast("The range is left out. Models will not learn from it.");
-  }
-
-  function listLeftOut() {
-    const without = (range) => (ranges) => ranges.filter(({ start, end }) => start !== range.start || end !== range.end);
-    const restore = (range) => button("Use again", () => saveLeftOut(without(range)));
-    const columns = [
-      ["From", ({ start }) => clock.show(start)],
-      ["To", ({ end }) => clock.show(end)],
-      can("admin") && ["", (range) => h(".row", restore(range))],
-    ];
-    const about = { title: "Left out", about: "These rows stay stored, but no model learns from them." };
-    fill(leftOut, dataset.left_out.length > 0 && card(about, table("Left out", columns, dataset.left_out)));
+    const span = `${clock.show(start)} to ${clock.show(end)}`;
+    const content = "No model will learn from these rows, in any column. They stay stored, and can be used again.";
+    return ask({ question: `Leave out ${span}?`, content, yes: "Leave it out", look: "" }, async () => {
+      await change(path, ({ left_out }) => ({ left_out: [...left_out, { start, end }] }));
+      toast(`Left out ${span}.`);
+      showAgain({ quietly: true });
+    });
   }
 
   shown.addEventListener("change", () => zoom(range));
-  listLeftOut();
   await refresh();
   const controls = h(
     ".inline",
@@ -115,9 +121,9 @@ export async function trendsTab({ dataset, path, clock }) {
     field("To", to),
     submit("Zoom", ""),
     button("Show all", () => zoom(null)),
-    can("admin") && button("Leave this range out", leaveOut),
+    mayChange(dataset) && button("Leave this range out", leaveOut),
   );
   const hint = h("small", "Drag across the chart to zoom in, and double-click to zoom out. Every spike is kept.");
   const zooming = dataset.start && form(() => zoom([from.value, to.value]), controls);
-  return [h("section.card", shown, failure, plot, zooming, hint), leftOut];
+  return [h("section.card", shown, failure, plot, zooming, hint), leftOutCard({ dataset, path, clock })];
 }

@@ -1,128 +1,159 @@
-import { all, get, post } from "../../lib/api.js";
-import { browserZone, clockOf } from "../../lib/clock.js";
+import { all, post } from "../../lib/api.js";
+import { browserZone } from "../../lib/clock.js";
 import { fill, h } from "../../lib/dom.js";
-import { count } from "../../lib/format.js";
-import { NAME_HINT, field, form, freeName, nameInput, submit, zoneSelect } from "../../lib/forms.js";
-import { card, heading, notes, notice, problem, prose, toast } from "../../lib/parts.js";
-import { go, isAbandoned, newestOnly, visit } from "../../lib/visit.js";
-import { rowsTable, summaryFacts } from "../dataset/tables.js";
-import { optionFields, optionsNamedIn } from "./options.js";
+import { count, listed } from "../../lib/format.js";
+import * as forms from "../../lib/forms.js";
+import { card, heading, notice, problem, toast } from "../../lib/parts.js";
+import { go, isAbandoned, newestOnly } from "../../lib/visit.js";
+import { needs } from "../guard.js";
+import { dropZone } from "./drop-zone.js";
+import { optionFields, optionsNamedIn, otherOptions } from "./options.js";
+import { didDo, previewCard, wouldDo } from "./preview.js";
 
-function dropZone(take) {
-  const picker = h("input.unseen", { type: "file", onchange: () => chosen(picker.files[0]) });
-  const title = h("strong", "Drop a file here, or choose one");
-  const hint = h("small", "CSV or other text, Excel, Parquet or JSON. Nothing is stored until you save.");
-  const zone = h("label.drop", picker, title, hint);
-  function chosen(file) {
-    if (!file) return;
-    zone.classList.add("filled");
-    fill(title, file.name);
-    fill(hint, "Drop or choose another file to replace it.");
-    take(file);
-  }
-  // On the whole window: a near miss would make the browser open the file in place of the console.
-  for (const type of ["dragover", "dragleave", "drop"]) {
-    const handle = (event) => {
-      event.preventDefault();
-      zone.classList.toggle("over", type === "dragover");
-      if (type === "drop") chosen(event.dataTransfer.files[0]);
-    };
-    addEventListener(type, handle, { signal: visit() });
-  }
-  return zone;
-}
+const { field } = forms;
 
-/** What a write does to the values that are there, as a sentence. */
-function effects({ added, replaced, hidden }, verb) {
-  const others = [replaced && `${count(replaced, "value")} replaced`, hidden && `${count(hidden, "withdrawn value")} still hidden`];
-  const besides = others.filter(Boolean).join(" and ");
-  return `${verb} ${count(added, "value")}${besides && `, with ${besides}`}.`;
+const question = (text, fields) =>
+  card({ title: "This file needs an answer from you" }, notice("uncertain", text), fields);
+
+const clash = ({ would_replace: columns }) =>
+  `Most of the stored values that it meets in ${listed(columns)} would be replaced. ` +
+  "If these are other quantities under the same names, put a word before their names.";
+
+/** The fields that say where a file goes, with `target()` for the dataset that it is added to. */
+function destination(datasets, into) {
+  const options = datasets.filter((dataset) => !dataset.read_only).map(({ name }) => [name, `Add to ${name}`]);
+  const place = forms.select([["", "A new dataset"], ...options], into);
+  const [name, zone] = [forms.nameInput(), forms.zoneSelect(browserZone, ["", "As the dataset"])];
+  const naming = field("Dataset name", name, forms.NAME_HINT);
+  forms.checkedBy(({ value }) => {
+    if (datasets.some((dataset) => dataset.name === value)) throw new Error("There is a dataset of this name already.");
+  }, name);
+  forms.following([place], () => {
+    forms.offer(!place.value, naming);
+    zone.options[0].disabled = !place.value;
+    zone.value = place.value ? "" : browserZone;
+  });
+  const fields = h(
+    ".fields",
+    field("Store in", place),
+    naming,
+    field("Time zone", zone, "Of the file's times that state no offset."),
+  );
+  return { fields, place, name, zone, target: () => datasets.find(({ name }) => name === place.value) };
 }
 
 /** With `into`, the file's rows are added to that dataset. */
-export async function uploadPage({ into }) {
-  const [taken, existing] = await Promise.all([
-    all("v1/datasets"),
-    into && get(`v1/datasets/${encodeURIComponent(into)}`),
-  ]);
-  const name = nameInput();
-  const zone = existing ? zoneSelect(existing.timezone, ["", "As the dataset"]) : zoneSelect(browserZone);
-  const [result, overrides] = [h(".stack"), h("")];
+export const uploadPage = needs("write", "Upload a file", async ({ into }) => {
+  const datasets = await all("v1/datasets");
+  const { fields, place, name, zone, target } = destination(datasets, into);
+  const [result, overrides, saveButton] = [h(".stack"), h(""), forms.submit("Save dataset")];
   const corrections = h("details.card", { hidden: true }, h("summary", "Correct the reading"), overrides);
-  let file, chosen;
-  const options = () => ({ ...chosen, timezone: zone.value || undefined });
+  const saving = h("section.card", { hidden: true }, forms.form(save, fields, h(".row", saveButton)));
+  // `shown` is the preview on the screen with all that made it. Nothing else is ever sent to be stored.
+  let file, shown;
 
-  async function save() {
-    if (existing) {
-      const written = await post(`v1/datasets/${into}/rows`, file, options());
-      toast(effects(written, "Added"), written.replaced || written.hidden ? "uncertain" : "good");
-    } else await post("v1/datasets", file, { ...options(), name: name.value });
-    go(`/datasets/${into ?? name.value}`);
+  const preview = async (bytes, options) => post("v1/datasets/preview", await bytes, options);
+
+  const attempt = newestOnly(async (bytes, options) => {
+    try {
+      return { found: await preview(bytes, options) };
+    } catch (error) {
+      // Read as plainly as can be, a refused file may still tell its columns and sheets, to pick the answer from.
+      const plainly = { ...options, dataset: undefined, timezone: "UTC", key_column: "", series_column: "" };
+      return { error, outline: error.status === 422 && (await preview(bytes, plainly).catch(() => null)) };
+    }
+  });
+
+  function learn(reading, isTrue) {
+    const { choices } = reading.reading;
+    file.columns = reading.columns.map((column) => column.name);
+    file.sheets = choices.sheet_names;
+    if (isTrue) file.found = { ...choices, time_column: reading.time_column, key_column: reading.key_column };
   }
 
-  const fields = h(
-    ".fields",
-    !existing && field("Dataset name", name, NAME_HINT),
-    field("Time zone of the file", zone, "For times that state no offset."),
-  );
-  const saveButton = submit(existing ? "Add the rows" : "Save dataset");
-  const saving = h("section.card", { hidden: true }, form(save, fields, h(".row", saveButton)));
-
-  // A refusal or a note names the options that would settle it, so their fields are put right under it.
-  function question(error) {
-    const asked = optionsNamedIn(error.message);
-    if (!asked.length) return problem(error);
-    const fields = optionFields(chosen, null, read, asked);
-    return card({ title: "This file needs an answer from you" }, notice("uncertain", prose(error.message)), fields);
-  }
-
-  const reading = (preview) =>
-    card(
-      { title: "How the file was read" },
-      summaryFacts(preview, clockOf(preview)),
-      existing && h("p", effects(preview, "It would add")),
-      notes(preview.reading.notes),
-      optionFields(chosen, preview, read, optionsNamedIn(preview.reading.notes.join())),
-      rowsTable(preview, preview.first_rows.slice(0, 10), clockOf(preview)),
+  function show({ found, error, outline }) {
+    file.found = {};
+    if (found || outline) learn(found || outline, Boolean(found));
+    const clashes = found?.would_replace.length > 0;
+    const asked = clashes ? ["prefix", "replace"] : optionsNamedIn(error?.detail ?? "");
+    const noted = found ? optionsNamedIn(found.reading.notes.join()) : [];
+    // What has been answered stays in view, so that it can be taken back.
+    const answered = corrections.open ? [] : Object.keys(file.chosen);
+    const atHand = [...new Set([...(file.sheets?.length > 1 ? ["sheet"] : []), ...noted, ...answered])];
+    const fieldsOf = (names) => optionFields(names, file, read);
+    const others = atHand.filter((option) => !asked.includes(option));
+    fill(
+      result,
+      clashes && question(clash(found), fieldsOf(asked)),
+      found && previewCard(found, target(), fieldsOf(others)),
+      error && (error.status === 422 ? question(error.message, fieldsOf([...asked, ...others])) : problem(error)),
+      error && error.status !== 422 && h(".row", forms.button("Read it again", read)),
     );
-
-  function clash({ would_replace }) {
-    const text =
-      `Most of the values that it meets in ${would_replace.join(", ")} would be replaced. ` +
-      "If these are other quantities under the same names, give them a prefix.";
-    const fields = optionFields(chosen, null, read, ["prefix", "replace"]);
-    return card({ title: "This file needs an answer from you" }, notice("uncertain", text), fields);
+    const inView = error && error.status !== 422 ? [] : [...asked, ...others];
+    fill(overrides, fieldsOf(otherOptions(inView)));
   }
-
-  const preview = newestOnly(() => post("v1/datasets/preview", file, { ...options(), dataset: into }));
 
   async function read() {
-    saveButton.hidden = true;
-    result.prepend(h("p.muted", { role: "status" }, "Reading the file…"));
-    const [found, error] = await preview().then(
-      (found) => [found],
-      (error) => [null, error],
-    );
-    if (error && isAbandoned(error)) return;
-    const focused = document.activeElement.name;
-    const clashes = found?.would_replace.length > 0;
-    fill(result, clashes && clash(found), found ? reading(found) : question(error));
-    fill(overrides, optionFields(chosen, found, read));
-    corrections.hidden = false;
-    saveButton.hidden = !found || clashes;
-    saving.hidden = !found && !error.message.includes("`timezone`");
-    if (focused) (corrections.open ? overrides.querySelector(`[name=${focused}]`) : saveButton)?.focus();
+    const [bytes, options] = [file.bytes, { ...file.chosen, timezone: zone.value || undefined }];
+    const dataset = target()?.name;
+    [shown, saveButton.disabled, result.ariaBusy] = [null, true, "true"];
+    fill(saveButton, dataset ? "Add the rows" : "Save dataset");
+    if (!result.hasChildNodes()) fill(result, h("p.muted", { role: "status" }, "Reading the file…"));
+    try {
+      const outcome = await attempt(bytes, { ...options, dataset });
+      const focused = document.activeElement.name;
+      show(outcome);
+      if (outcome.found?.would_replace.length === 0) shown = { bytes, options, dataset, found: outcome.found };
+      [saveButton.disabled, result.ariaBusy, corrections.hidden] = [!shown, null, false];
+      if (focused) document.querySelector(`main [name=${focused}]`)?.focus();
+    } catch (error) {
+      if (!isAbandoned(error)) throw error;
+    }
+  }
+
+  async function add({ bytes, options, dataset, found }) {
+    // Others write too, so the preview may be old by now.
+    const fresh = await preview(bytes, { ...options, dataset });
+    if (fresh.replaced !== found.replaced || fresh.timezone !== found.timezone) {
+      await read();
+      throw new Error("The dataset has changed since the preview, so nothing was stored. Check the new preview.");
+    }
+    async function write() {
+      const written = await post(`v1/datasets/${dataset}/rows`, await bytes, {
+        ...options,
+        reason: reason.value || null,
+      });
+      toast(didDo(written), written.replaced || written.hidden ? "uncertain" : "good");
+      go(`/datasets/${dataset}`);
+    }
+    const reason = forms.input({ maxlength: 500 });
+    if (!fresh.replaced) return write();
+    const content = [wouldDo(fresh), field("Reason (optional)", reason, "It is kept with the old values.")];
+    const asking = `Replace ${count(fresh.replaced, "value")} in ${dataset}?`;
+    return forms.ask({ question: asking, content, yes: "Replace them" }, write);
+  }
+
+  async function save() {
+    if (shown.dataset) return add(shown);
+    const made = await post("v1/datasets", await shown.bytes, { ...shown.options, name: name.value });
+    toast(`Saved ${count(made.rows, "row")} as ${made.name}.`);
+    go(`/datasets/${made.name}`);
   }
 
   function take(picked) {
-    [file, chosen] = [picked, {}];
-    name.value = freeName(file.name.replace(/\.\w+$/, ""), taken);
+    // A copy, since the file may be saved again between its preview and its upload.
+    const bytes = picked.arrayBuffer().then((content) => new Blob([content]));
+    file = { bytes, chosen: {} };
+    name.value = forms.freeName(picked.name.replace(/\.\w+$/, ""), datasets);
+    name.setCustomValidity("");
+    saving.hidden = false;
+    fill(result);
     read();
   }
 
-  zone.addEventListener("change", read);
-  const title = existing
+  for (const control of [place, zone]) control.addEventListener("change", read);
+  const title = target()
     ? heading(`Add a file to ${into}`, "Rows are matched by time, so a lab sheet needs no aligning.")
     : heading("Upload a file");
   return [title, dropZone(take), result, corrections, saving];
-}
+});
