@@ -49,7 +49,7 @@ def svr_jobs(bench: Bench) -> list[Job]:
 
 def gpr_jobs(bench: Bench) -> list[Job]:
     fields = {"method": "gpr", "options": {"kernel": "matern52", "warp": False}}
-    return [Job("`gpr`, ARD Matérn 5/2", *size, fields) for size in bench.size([(1000, 8), (3000, 20)], [(150, 8)])]
+    return [Job("`gpr`, ARD Matérn 5/2", *size, fields) for size in bench.size([(1250, 8), (3000, 20)], [(150, 8)])]
 
 
 def auto_job(bench: Bench) -> Job:
@@ -93,7 +93,7 @@ def gnfa_svr(bench: Bench) -> Iterator[Row]:
 
 
 def gpr(bench: Bench) -> Iterator[Row]:
-    for job, target in zip(gpr_jobs(bench), (10, 20), strict=False):
+    for job, target in zip(gpr_jobs(bench), (15, 20), strict=False):
         ours, split = _ours(bench, job)
         enough = np.clip(1.1 * target * ours.value, 30, 90)  # To show whether the target is met.
         theirs = bench.call("peers.searches:gpr", split=split, limit_seconds=enough)

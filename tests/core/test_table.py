@@ -282,3 +282,13 @@ def test_a_short_budget_goes_to_the_final_and_not_to_the_heat():
     report = tune(smooth(300), budget_seconds=1).report
     assert {entrant.method for entrant in report.leaderboard} == {"linear", "gpr", "boost"}
     assert report.scores.rmse < 0.2
+
+
+def test_a_gp_on_one_large_block_reaches_the_full_descents_likelihood_in_a_few_steps(monkeypatch):
+    frame, job = smooth(950), {"method": "gpr", "options": {"kernel": "matern52", "warp": False}}
+    tune(frame, quick := Memory(), **job)
+    monkeypatch.setattr("app.core.methods.gpr.ROUGH_FROM_ROWS", 10_000)
+    tune(frame, full := Memory(), **job)
+    few, many = ([batch.losses[0] for batch in log.batches["gpr"].values()] for log in (quick, full))
+    assert min(few) < min(many) + 1
+    assert len(few) < len(many) / 2

@@ -41,5 +41,7 @@ class Objective:
     enough: int = 1_000_000
     """The number of candidates past which a search gains nothing more."""
     loss_and_gradient: Callable[[Floats], tuple[float, Floats]] | None = None
+    rough: Callable[[Floats], tuple[float, Floats]] | None = None
+    """A far cheaper stand-in for `loss_and_gradient`, on which a descent can do most of its way."""
     forget: Callable[[], None] | None = None
     """Clears the warm starts, for an objective whose losses depend on the candidates that came before."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from collections.abc import Callable
+from functools import partial
 from app.core.compiled import threads
 from app.core.data.arrays import Floats
 from app.core.tuning.objective import Objective, Parameters
@@ -143,6 +145,7 @@ class _Search(SearchProblem):
         self.batch_size = max(2, int(BATCH_SECONDS / objective.seconds))
         self.period = max(1, int(WARM_START_SECONDS / objective.seconds))
         self.recorded = self._resumable(searcher.trial_log.load_trials(searcher.name))
+        self.rough = objective.rough and partial(self._roughly, objective.rough)
 
     def _coordinates(self, values: list[float]) -> Floats:
         array = np.array(values, float)
@@ -204,5 +207,13 @@ class _Search(SearchProblem):
         values = self._values(point[None])
         batch = self._evaluate(values, None)
         assert batch.gradients is not None
-        by_value = batch.gradients[0, self.free]
-        return float(batch.losses[0]), np.where(self.log, by_value * values[0, self.free], by_value)
+        return float(batch.losses[0]), self._by_coordinate(values[0], batch.gradients[0])
+
+    def _roughly(self, rough: Callable[[Floats], tuple[float, Floats]], point: Floats) -> tuple[float, Floats]:
+        self.searcher.report(self.evaluated / self.planned)
+        loss, gradient = rough(values := self._values(point[None])[0])
+        return loss, self._by_coordinate(values, gradient)
+
+    def _by_coordinate(self, values: Floats, gradient: Floats) -> Floats:
+        """Turn a gradient by all the parameters into one by the optimizer's coordinates."""
+        return np.where(self.log, gradient[self.free] * values[self.free], gradient[self.free])

@@ -23,6 +23,8 @@ from app.core.tuning.search import Searcher
 MAX_EXACT_ROWS = 10_000
 BLOCK_ROWS, SEARCH_ROWS = 1000, 8000
 NOISE_SEARCH_ROWS = 1500
+ROUGH_ROWS, ROUGH_FROM_ROWS, ROUGH_PARAMETERS = 250, 700, 64
+"""One large block's likelihood is first maximised over small ones, unless too many parameters make that no quicker."""
 
 
 @serializable("gpr")
@@ -95,9 +97,16 @@ class Gpr(Method):
         cost = partial(
             likelihood.block_seconds, coordinates=sample.x.shape[1] * len(self.kernel), terms=len(self.kernel)
         )
-        blocks = [(sample.x[rows], sample.y[rows]) for rows in _blocks(sample, seconds / 60, cost)]
-        seconds = sum(cost(len(y)) for _, y in blocks)
-        return likelihood.objective(dimensions, lambda values: replace(untuned, values=values), blocks, seconds)
+
+        def over(regions: list[Ints]) -> Objective:
+            blocks = [(sample.x[rows], sample.y[rows]) for rows in regions]
+            seconds = sum(cost(len(rows)) for rows in regions)
+            return likelihood.objective(dimensions, lambda values: replace(untuned, values=values), blocks, seconds)
+
+        blocks = _blocks(sample, seconds / 60, cost)
+        if len(blocks) > 1 or len(sample) < ROUGH_FROM_ROWS or len(dimensions) > ROUGH_PARAMETERS:
+            return over(blocks)
+        return replace(over(blocks), rough=over(kd_tree.regions(sample.x, ROUGH_ROWS)).loss_and_gradient)
 
     def exact(self, covariance: Covariance, x: Floats, y: Floats) -> tuple[Posterior, Floats]:
         """Fit the exact GP. Return its posterior, and the Cholesky factor (rows, rows) of K + noise · I."""

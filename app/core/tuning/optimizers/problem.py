@@ -19,6 +19,8 @@ class SearchProblem(ABC):
     high: Floats
     start: Floats | None
     """A first guess, where the method has one."""
+    rough: Callable[[Floats], tuple[float, Floats]] | None = None
+    """A far cheaper loss of about the same shape, with its gradient. The points that it scores are not remembered."""
 
     @abstractmethod
     def losses(self, points: Floats, to_beat: Floats | None = None) -> Floats:
