@@ -86,7 +86,11 @@ class FleetWorker(Worker):
         shared, notes = None, []
         if job.crashes >= SUSPECT_CRASHES:
             notes.append("The search for shared settings kept losing its worker, so each member is tuned alone.")
-        elif steps.share and (sample := _sample(fleet, targets, view, steps.sample_size)):
+        elif (
+            steps.share
+            and len(targets) >= steps.fewest_members
+            and (sample := _sample(fleet, targets, view, steps.sample_size))
+        ):
             try:
                 trial_log.allow(sample)
                 shared = steps.share(sample, view, trial_log)

@@ -292,3 +292,12 @@ def test_a_gp_on_one_large_block_reaches_the_full_descents_likelihood_in_a_few_s
     few, many = ([batch.losses[0] for batch in log.batches["gpr"].values()] for log in (quick, full))
     assert min(few) < min(many) + 1
     assert len(few) < len(many) / 2
+
+
+def test_finalists_skip_the_heats_and_hold_their_parameters():
+    held = {"svr": {"C": 20, "sigma": 1.5}, "cbr": {"K": 3}, "boost": {"depth": 3}, "rbf": {"width": 2}}
+    report = tune(smooth(120), finalists=held, search=QUICK).report
+    assert {(e.method, e.round) for e in report.leaderboard} == {(method, "final") for method in ("linear", *held)}
+    assert report.parameters["svr"] == report.parameters["svr"] | held["svr"]
+    with pytest.raises(Invalid, match="no parameter 'K'"):
+        tune(smooth(120), finalists={"svr": {"K": 3}})

@@ -227,3 +227,18 @@ def test_a_fleet_survives_a_killed_worker_and_goes_on_with_another_host(installa
     fleet = done(client, name)
     assert [(member["status"], member["version"]) for member in fleet["members"]] == [("succeeded", 1)] * 8
     assert [model["latest"] for model in client.get("/v1/models").json()["items"]] == [1] * 8
+
+
+def test_a_fleet_of_sensors_shares_its_race_and_answers_as_its_models_do(client):
+    rng, plant = np.random.default_rng(0), sites(2, hours=240)
+    a, b, sampled = pl.col("site-0") / 20, pl.col("site-1") / 20, pl.int_range(240) % 3 == 0
+    labs = {f"lab-{k}": pl.when(sampled).then(a + k * b + pl.lit(rng.normal(0, 0.05, 240))) for k in range(8)}
+    name = upload(client, plant.with_columns(**labs))
+    start(client, name, targets=["lab-*"], search={"population": 4, "iterations": 3}, task={"kind": "sensor"})
+    fleet = done(client, name)
+    assert (fleet["notes"], max(by_target(fleet, "rmse").values()) < 0.15) == ([], True)
+    version = client.get(f"/v1/models/{name}.lab-5/versions/1").json()
+    assert version["recipe"]["features"] == ["site-0", "site-1"]
+    assert {entrant["round"] for entrant in version["leaderboard"]} == {"final"}
+    answer = client.get(f"/v1/fleets/{name}/current?explain=true").json()
+    assert answer["members"] == {t: client.get(f"/v1/models/{name}.{t}/current?explain=true").json() for t in labs}

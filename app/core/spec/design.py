@@ -13,12 +13,16 @@ from app.errors import Invalid
 
 if TYPE_CHECKING:
     MethodName = str
+    FinalistName = str
     OptimizerName = str
     PresetName = str
 else:
     MethodName = Literal[("auto", *METHODS)]
+    FinalistName = Literal[tuple(METHODS)]
     OptimizerName = Literal[tuple(OPTIMIZERS)]
     PresetName = Literal[tuple(PRESETS)]
+
+HeldParameters = dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]]
 
 
 class Search(BaseModel):
@@ -35,12 +39,13 @@ class Design(BaseModel):
 
     preset: PresetName | None = Field(None, description="A published system. Other fields override its settings.")
     method: MethodName | None = Field(None, description="Default: `auto`, which races all methods.")
+    finalists: dict[FinalistName, HeldParameters] | None = Field(
+        None, description="For `auto`: skips the heats, and trains `linear` and these, each with parameters to hold."
+    )
     optimizer: OptimizerName | None = Field(None, description="Each method has a default.")
     search: Search = Search()
     options: dict[str, Any] = Field({}, description="The method's own choices, such as a GP's `kernel`.")
-    parameters: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = Field(
-        {}, description="Parameters to hold at these values instead of searching them."
-    )
+    parameters: HeldParameters = Field({}, description="Parameters to hold at these values instead of searching them.")
     inputs: Inputs = Inputs()
     validation: Literal["folds", "last_quarter"] | None = Field(
         None, description="Which training rows a search is scored on. Default: all, by folds."
@@ -72,7 +77,13 @@ class Design(BaseModel):
         if self.method == "auto":
             if self.options or self.parameters:
                 raise Invalid("needs_method", "`options` and `parameters` belong to one method. Name it in `method`.")
+            for name, parameters in (self.finalists or {}).items():
+                Design(method=name, parameters=parameters).resolved()
             return
+        if self.finalists:
+            raise Invalid(
+                "needs_auto", f"`finalists` belongs to `auto`, and the method is {self.method}. Leave one out."
+            )
         method = METHODS[self.name]
         if not fits(self.optimizer, self.name):
             others = ", ".join(name for name in OPTIMIZERS if fits(name, self.name))

@@ -15,6 +15,7 @@ from app.core.tasks.forecast import fleet as forecast_fleet
 from app.core.tasks.forecast.live import LiveForecast
 from app.core.tasks.forecast.model import ForecastModel as ForecastModel
 from app.core.tasks.outcome import Tuned as Tuned
+from app.core.tasks.sensor import fleet as sensor_fleet
 from app.core.tasks.sensor.live import LiveSensor
 from app.core.tasks.sensor.model import SensorModel as SensorModel
 from app.core.tasks.table.live import LiveTable
@@ -86,6 +87,8 @@ class FleetSteps(Generic[M, L]):
     prepare: Callable[[Sequence[L], int], None] = lambda models, now: None
     """Works out the present answers of many synced models together, so that asking each then costs little."""
     sample_size: int = 8
+    fewest_members: int = 1
+    """A smaller fleet shares no settings."""
     batch_size: int = 1
     """A single job may wait for one batch, so a batch should take a few seconds at most."""
 
@@ -120,7 +123,20 @@ TABLE = TaskKind(
     ("POST", "predict"),
     standalone=lambda model: None if model.retains else model,
 )
-SENSOR = TaskKind(SensorModel, sensor.check, sensor.tune, LiveSensor, "sensor", ("GET", "current"))
+SENSOR = TaskKind(
+    SensorModel,
+    sensor.check,
+    sensor.tune,
+    LiveSensor,
+    "sensor",
+    ("GET", "current"),
+    fleet=FleetSteps(
+        sensor_fleet.share,
+        sensor_fleet.train,
+        sample_size=sensor_fleet.SAMPLE_SIZE,
+        fewest_members=sensor_fleet.FEWEST_MEMBERS,
+    ),
+)
 FORECAST = TaskKind(
     ForecastModel,
     forecast.check,

@@ -3,12 +3,12 @@
 import contextlib
 import math
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from collections.abc import Callable
-from functools import partial
 from app.core.compiled import threads
 from app.core.data.arrays import Floats
 from app.core.tuning.objective import Objective, Parameters
@@ -216,4 +216,4 @@ class _Search(SearchProblem):
 
     def _by_coordinate(self, values: Floats, gradient: Floats) -> Floats:
         """Turn a gradient by all the parameters into one by the optimizer's coordinates."""
-        return np.where(self.log, gradient[self.free] * values[self.free], gradient[self.free])
+        return np.asarray(gradient[self.free] * np.where(self.log, values[self.free], 1))

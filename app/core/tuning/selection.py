@@ -149,17 +149,33 @@ def _train_round(
     return results
 
 
-def _select_auto(design: Design, data: TrainingData, searcher: Searcher) -> SelectedModel:
-    """Screen the methods, train the finalists, and blend them by their held-out predictions."""
-    candidates, size = _candidates(design, data.y), len(data.y)
+def _screened(
+    candidates: list[_Candidate], data: TrainingData, searcher: Searcher
+) -> tuple[list[_Candidate], list[Entrant]]:
+    """Return the finalists, and the results of the screening round."""
+    size = len(data.y)
     few = data.take(np.arange(min(size, SCREENING_ROWS)) * size // min(size, SCREENING_ROWS))
     entered = ("linear", "gpr", *SCREENED_METHODS) if searcher.budget >= MIN_SCREENING_BUDGET else ("linear",)
-    screened = [c for c in candidates if c.name in entered]
-    results = _train_round("heat", screened, few, searcher.part("heat", 0, SCREENING_SHARE))
+    results = _train_round("heat", [c for c in candidates if c.name in entered], few, searcher)
     screening = [result.leaderboard[0] for result in results]
     cut = SCREENING_MARGIN * min(entrant.loss for entrant in screening)
     passed = sorted((e for e in screening if e.name in SCREENED_METHODS and e.loss <= cut), key=lambda e: e.loss)[:2]
-    finalists = [c for c in candidates if c.name not in SCREENED_METHODS or c.name in [e.name for e in passed]]
+    return [c for c in candidates if c.name not in SCREENED_METHODS or c.name in [e.name for e in passed]], screening
+
+
+def _select_auto(design: Design, data: TrainingData, searcher: Searcher) -> SelectedModel:
+    """Screen the methods unless the design names the finalists, train those, and blend their held-out predictions."""
+    candidates = _candidates(design, data.y)
+    screening: list[Entrant] = []
+    if design.finalists:
+        named: dict[str, dict[str, float]] = {"linear": {}} | design.finalists
+        finalists = [
+            replace(c, design=c.design.model_copy(update={"parameters": named[c.design.name]}))
+            for c in candidates
+            if c.design.name in named
+        ]
+    else:
+        finalists, screening = _screened(candidates, data, searcher.part("heat", 0, SCREENING_SHARE))
     final = _train_round("final", finalists, data, searcher.part("", SCREENING_SHARE, 1))
     held, predicted = final[0].held, np.array([result.held_out for result in final])
     weights = blend(predicted, data.y[held], data.metric)
