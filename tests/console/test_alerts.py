@@ -2,8 +2,7 @@
 
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -13,6 +12,7 @@ from apprise import Apprise
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
+from tests.alerts.steps import Hook
 from tests.console.plant import END, PLANT
 from tests.console.steps import agree, enter, follow, new_key, on_postgres, open_tab, press, shown_value
 from tests.harness import eventually, free_port
@@ -20,19 +20,8 @@ from tests.harness import eventually, free_port
 
 @pytest.fixture
 def pager():
-    """A webhook's receiver, which answers with its `status`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.received.append((self.rfile.read(int(self.headers["content-length"])), dict(self.headers)))
-            self.send_response(server.status)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.status, server.url = [], 204, f"http://127.0.0.1:{server.server_port}/hook"
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        yield server
-        server.shutdown()
+    with closing(Hook()) as hook:
+        yield hook
 
 
 def dialog(page):
@@ -62,7 +51,8 @@ def test_an_alert_is_made_raised_sent_acknowledged_and_cleared(open_browser, sit
     expect(admin.get_by_role("table", name="Alerts")).to_contain_text("Raised")
     alert = site.client.get("/v1/alerts/tn-limit").json()
     assert (alert["chance"], alert["channels"]) == (0.8, ["on-call"])
-    assert Webhook(secret).verify(*eventually(lambda: pager.received)[0])["state"] == "raised"
+    _, headers, body, _ = eventually(lambda: pager.requests)[0]
+    assert Webhook(secret).verify(body, headers)["state"] == "raised"
 
     for page, note in ((ann, "<b>The blower is back on</b>"), (bob, "Looking")):
         expect(page.get_by_role("article", name="tn")).to_contain_text("Alert raised")

@@ -131,7 +131,7 @@ def test_a_forecast_gives_the_chance_over_its_horizon_and_marks_a_likely_limit(p
     assert answer["predictions"][0]["exceedance"] < 0.05 < 0.95 < answer["peak"]["exceedance"]
     enter(page, site, "/models")
     tile = page.get_by_role("article", name="inflow")
-    expect(tile).to_contain_text("Limit likely passed")
+    expect(page.get_by_text("1 needs attention")).to_be_visible()
     expect(tile.locator(".likely")).to_contain_text(re.compile(r"(9\d|100)% chance above 65 within its horizon"))
     page.goto(f"{site.root}#/models/inflow")
     expect(present(page).locator(".likely")).to_contain_text(re.compile(r"(9\d|100)% chance above 65 in some period"))

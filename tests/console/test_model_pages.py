@@ -31,13 +31,10 @@ def test_a_move_is_put_down_to_the_input_that_made_it(page, site, plant):
     enter(page, site, "/models/tn-by-air")
     page.get_by_role("link", name="Why did it move?").click()
     page.get_by_label("Over", exact=True).select_option(label="The last 8 hours")
-    then, now = PLANT["flow"][-9] / 10, PLANT["flow"][-1] / 10
-    story = page.get_by_text(re.compile("it rose from [0-9.]+ to [0-9.]+ mg/l. That is mostly due to air."))
-    expect(story).to_contain_text(re.compile(r"From \S+ .* to "))
-    expect(story).to_contain_text(re.compile(r"rose from 8\.[0-6]"))
-    assert [float(number) for number in re.findall(r"\d+\.\d+", story.inner_text())] == pytest.approx(
-        [then, now], abs=0.3
-    )
+    story = page.get_by_text(re.compile(r"it rose from 8\.\d+ to [\d.]+ mg/l. That is mostly due to air."))
+    hourly = [row["value"] for row in site.client.get("/v1/models/tn-by-air/history?trend=200").json()["rows"]]
+    shown = [float(number) for number in re.findall(r"\d+\.\d+", story.inner_text())]
+    assert shown == pytest.approx([hourly[-9], hourly[-1]], abs=0.06)
     expect(page.get_by_role("table", name="Shares of the move").get_by_role("row").nth(1)).to_contain_text("air+1.")
 
 
@@ -126,14 +123,14 @@ def output_of(title, text, folder):
 
 
 @pytest.mark.parametrize(
-    ("model", "truth", "others"),
+    ("model", "route", "others"),
     [
-        ("tn", PLANT["flow"][-1] / 10, ["Excel or Power BI", "A PLC", "Feed the sensor"]),
-        ("inflow", 55.2, ["Excel or Power BI"]),
-        ("pumping", PLANT["pump"][0], ["A whole file"]),
+        ("tn", "current", ["Excel or Power BI", "A PLC", "Feed the sensor"]),
+        ("inflow", "forecast", ["Excel or Power BI"]),
+        ("pumping", "predict", ["A whole file"]),
     ],
 )
-def test_each_snippet_runs_exactly_as_the_page_says(page, site, plant, tmp_path, model, truth, others):
+def test_each_snippet_runs_exactly_as_the_page_says(page, site, plant, tmp_path, model, route, others):
     plant.upload()
     plant.add(model)
     PLANT.select("flow", "air").head(1).write_csv(tmp_path / "rows.csv")
@@ -144,6 +141,8 @@ def test_each_snippet_runs_exactly_as_the_page_says(page, site, plant, tmp_path,
     for scope, placeholder in re.findall(r"Put a (\w+) key in place of (\w+)", page.locator("main").inner_text()):
         texts = {title: text.replace(placeholder, keys[scope]) for title, text in texts.items()}
 
+    rows = {"rows": PLANT.select("flow", "air").head(1).to_dicts()} if route == "predict" else None
+    asked = site.client.request("POST" if rows else "GET", f"/v1/models/{model}/{route}", json=rows)
     said = {title: output_of(title, text, tmp_path) for title, text in texts.items()}
     if "Feed the sensor" in said:
         del said["Feed the sensor"]
@@ -152,7 +151,7 @@ def test_each_snippet_runs_exactly_as_the_page_says(page, site, plant, tmp_path,
     values += [
         float(text) if title == "A PLC" else pl.read_csv(text.encode())["value"][0] for title, text in said.items()
     ]
-    assert values == pytest.approx([truth] * len(values), rel=0.06)
+    assert values == pytest.approx([asked.json()["predictions"][0]["value"]] * len(values), rel=1e-3)
 
 
 def test_an_admin_has_a_read_key_filled_in(page, site, plant, tmp_path):

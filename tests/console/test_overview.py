@@ -64,7 +64,13 @@ def test_a_fleet_is_grouped_and_200_models_cost_no_more_requests_than_a_few(page
     def as_two_fleets(route):
         answer = route.fetch().json()
         members = [
-            one | {"model": f"site-{number}", "fleet": ("north", "south")[number % 2], "drifted": number == 150}
+            one
+            | {
+                "model": f"site-{number}",
+                "target": str(number),
+                "fleet": ("north", "south")[number % 2],
+                "drifted": number == 150,
+            }
             for one in answer["items"]
             for number in range(200)
         ]
@@ -78,11 +84,11 @@ def test_a_fleet_is_grouped_and_200_models_cost_no_more_requests_than_a_few(page
     expect(page.get_by_role("article")).to_have_count(201)
     groups = ["Needs attention", "Sound", "Fleet north 99 of 100 are sound", "Fleet south 100 of 100 are sound"]
     expect(page.get_by_role("heading", level=2)).to_have_text(groups)
-    assert names(page).all_inner_texts()[:5] == ["site-150", "inflow", "site-0", "site-2", "site-4"]
+    assert names(page).all_inner_texts()[:5] == ["site-150", "inflow", "0", "2", "4"]
     expect(page.get_by_role("article", name="inflow").get_by_role("img")).to_be_visible()
     assert {re.search("models/([^/]+)", url)[1] for url in asked} == {"site-150", "inflow"}
 
-    member = page.get_by_role("link", name="site-7", exact=True)
+    member = page.get_by_role("link", name="7", exact=True)
     member.focus()
     for _ in range(2):
         page.wait_for_event("requestfinished", lambda request: "/v1/current" in request.url)

@@ -17,7 +17,8 @@ def call(page, site):
     def call_(module, name, *calls):
         script = """async ([url, name, calls]) => {
             const own = (await import(url))[name];
-            return calls.map((values) => own(...values)).map((result) => result?.message ?? result?.innerText ?? result);
+            const results = calls.map((values) => own(...values));
+            return results.map((result) => result?.message ?? result?.innerText ?? result);
         }"""
         return page.evaluate(script, [f"{site.root}/console/static/lib/{module}.js", name, list(calls)])
 
@@ -39,12 +40,11 @@ def refusals_in_the_source():
 
 
 def test_no_refusal_of_the_service_is_shown_as_api(call):
-    only_programs_meet = {"bad_rows", "bad_samples", "not_a_model_file", "bad_units", "bad_form"}
-    refusals = [each for each in refusals_in_the_source() if each["code"] not in only_programs_meet]
+    refusals = list(refusals_in_the_source())
     api = re.compile(r"\b(GET|POST|PATCH|DELETE)\b|/v1/|\{\"|`[a-z_]+`|\d s\b")
     assert sum(bool(api.search(each["detail"])) for each in refusals) > 50
     messages = call("wording/refusals", "refusal", *([each] for each in refusals))
-    assert [message for message in messages if api.search(message) or len(message) < 15] == []
+    assert [message for message in messages if api.search(message) or not message] == []
 
 
 def test_a_faulty_request_names_the_field_and_durations_are_in_words(call, site):

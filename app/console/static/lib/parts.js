@@ -43,8 +43,8 @@ export function notes(lines) {
   const item = (line) => h("li", prose(plain(line)));
   const folded = ([first, ...rest]) =>
     h("li", prose(plain(first)), h("details", h("summary", `${rest.length} more like this`), h("ul", rest.map(item))));
-  const groups = [...Map.groupBy(lines, shape).values()];
-  return lines.length > 0 && h("ul.notes", ...groups.map((like) => (like.length > 2 ? folded(like) : like.map(item))));
+  const groups = [...Map.groupBy(lines.filter(plain), shape).values()];
+  return groups.length > 0 && h("ul.notes", ...groups.map((like) => (like.length > 2 ? folded(like) : like.map(item))));
 }
 
 export const heading = (title, about, ...actions) =>

@@ -14,9 +14,8 @@ export const term = (name) => TERMS[name] ?? name.replace(/_seconds$/, "").repla
 
 /** Leaves out what only a program could do, names fields by their labels, and gives seconds as durations. */
 export function plain(text) {
-  const all = sentences(text);
-  const kept = all.filter((sentence) => !FOR_PROGRAMS.test(sentence));
-  return (kept.length ? kept : all)
+  return sentences(text)
+    .filter((sentence) => !FOR_PROGRAMS.test(sentence))
     .join(" ")
     .replace(QUOTED_OR_SECONDS, (found, seconds) => (seconds ? duration(Number(seconds.replaceAll(",", ""))) : found))
     .replace(/`([a-z_]+)`/g, (_, name) => `“${term(name)}”`);

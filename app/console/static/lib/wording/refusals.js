@@ -38,6 +38,8 @@ const REFUSALS = {
   no_estimate_then: "The sensor has no estimate for that time. Choose a later one.",
 };
 
+const UNEXPLAINED = "The service could not use this request. Load the page anew, and try again.";
+
 const COMPLAINTS = [
   [/^Extra inputs are not permitted/, "does not apply here"],
   [/^Field required/, "is needed"],
@@ -60,7 +62,7 @@ function complaints(detail) {
 export function refusal({ code, detail = "", status }) {
   const [text, ...way] = [REFUSALS[code] ?? []].flat();
   const general = code === "invalid_request" ? complaints : plain;
-  const message = text?.replace("…", () => plain(sentences(detail)[0] ?? "")) ?? general(detail);
+  const message = text?.replace("…", () => plain(sentences(detail)[0] ?? "")) ?? (general(detail) || UNEXPLAINED);
   return Object.assign(new Error(message), { code, detail, status, way: way.length > 0 && way });
 }
 

@@ -2,7 +2,7 @@
 import { all, get, post } from "../../lib/api.js";
 import { localClock } from "../../lib/clock.js";
 import { h } from "../../lib/dom.js";
-import { count, number } from "../../lib/format.js";
+import { count, listed, number } from "../../lib/format.js";
 import { affected, ask, button, field, input, select } from "../../lib/forms.js";
 import { ago, live } from "../../lib/live.js";
 import { badge, card, link, table, toast } from "../../lib/parts.js";
@@ -61,6 +61,11 @@ function seen(event) {
   );
 }
 
+function undelivered({ deliveries }) {
+  const names = deliveries.filter(({ state, error }) => state !== "delivered" && error).map(({ channel }) => channel);
+  return names.length > 0 && h("strong", link("/alerts/channels", `It has not reached ${listed(names)}.`), " ");
+}
+
 /** The few that matter most, for the top of a page. */
 export function openEvents(events) {
   const unseen = events.filter(isUnseen);
@@ -71,9 +76,10 @@ export function openEvents(events) {
       h(
         "p",
         link(`/models/${event.model}`, event.model),
-        " ",
+        ": ",
         plain(event.detail),
         " ",
+        undelivered(event),
         h("small", `${event.alert}, `, ago(event.time)),
       ),
       seen(event),
@@ -90,13 +96,11 @@ export function openEvents(events) {
 const DELIVERIES = { waiting: "waiting", delivered: "sent", failed: "not sent" };
 
 function told({ deliveries, silenced }) {
-  const each = ({ channel, state, error }) =>
-    h(
-      state !== "delivered" && error ? "p.likely" : "p",
-      `${channel}: ${DELIVERIES[state]}`,
-      state !== "delivered" && error && `. ${plain(error)}`,
-    );
-  return deliveries.length ? deliveries.map(each) : silenced && "Silenced";
+  function each({ channel, state, error }) {
+    const failure = state !== "delivered" && error && h("small.block", plain(error));
+    return h("p", h(failure ? "span.likely" : "span", `${channel}: ${DELIVERIES[state]}`), failure);
+  }
+  return deliveries.length ? h("", deliveries.map(each)) : silenced && "Silenced";
 }
 
 const FILTERS = {

@@ -40,18 +40,24 @@ export function inFewWords(reasons) {
   });
 }
 
-function inSentences({ code, column, time, detail }, { model, version, clock }, withAdvice) {
+function inSentences({ code, column, time, detail }, { model, version, clock }, withAdvice, own) {
   const [, advice, tab] = DOUBTS[code] ?? [];
   const path = `/datasets/${version.dataset}/${tab}${queryText({ column: tab === "lab" ? model.target : null })}`;
   // A result of the lab is no instrument.
   const isFitting = withAdvice && !(advice === INSTRUMENT && column === model.target);
   const step = isFitting && advice && (tab && can(tab === "lab" ? "write" : "admin") ? link(path, advice) : advice);
-  return h("li", plain(detail), " ", step, time && h("small.block", `${clock.show(time)}, `, ago(time)));
+  return h(
+    "li",
+    plain(detail),
+    " ",
+    step,
+    time && time !== own && h("small.block", `${clock.show(time)}, `, ago(time)),
+  );
 }
 
 /** The reasons of a prediction, and then the faults that do not touch it. A what-if gets no advice. */
-export function doubtList({ reasons, remarks }, subject, withAdvice = true) {
-  const list = (some) => h("ul.doubts", ...some.map((doubt) => inSentences(doubt, subject, withAdvice)));
+export function doubtList({ reasons, remarks, time }, subject, withAdvice = true) {
+  const list = (some) => h("ul.doubts", ...some.map((doubt) => inSentences(doubt, subject, withAdvice, time)));
   const aside = remarks.filter(({ code }) => code !== "association");
   return [
     reasons.length > 0 && h("", h("h3", "Why this value is in doubt"), list(reasons)),

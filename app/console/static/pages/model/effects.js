@@ -15,7 +15,11 @@ export function effects(label, entries, unit) {
     const length = h(part < 0 ? "i.negative" : "i", {
       style: `width: ${share}%; margin-left: ${part < 0 ? 50 - share : 50}%`,
     });
-    return h(".bar.swing", h("span", length), h("span", `${part > 0 ? "+" : ""}${write(part)}`));
+    return h(
+      ".bar.swing",
+      h("span", length),
+      h("span", `${part > 0 && write(part) !== write(0) ? "+" : ""}${write(part)}`),
+    );
   }
 
   const columns = [

@@ -11,6 +11,8 @@ export const hasReason = ({ reasons }, wanted) => reasons.some(({ code }) => cod
 /** Whether the number is about the past. One stale input among fresh ones does not make it so. */
 export const isOld = ({ reasons }) => reasons.some(({ code, column }) => code === "stale" && !column);
 
+export const isCurrent = (prediction) => prediction?.value != null && !isOld(prediction);
+
 export const isLikely = (chance) => chance >= LIKELY;
 
 /** Colour is kept for what needs someone, so a good value has none. */

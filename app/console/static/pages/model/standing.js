@@ -9,6 +9,9 @@ import { failedInputs } from "./failed-inputs.js";
 import { isOld, reading } from "./reading.js";
 import { verdict } from "./verdict.js";
 
+/** In standard deviations. A smaller drift of an input is not worth naming. */
+const FAR = 2;
+
 async function estimate(subject, inputs) {
   const { clock, unit } = subject;
   const answer = await subject.answer("current");
@@ -43,7 +46,8 @@ function health({ version, unit }, { drifted, running, input_drift: drift }) {
   const error = running
     ? `Its recent error is ${withUnit(write(running.rmse), unit)}, against ${write(version.scores.rmse)} in its test.`
     : "Nothing has been measured since it was tuned.";
-  const cause = drifted && name && ` ${name} is furthest from its training, by ${fixed(moved, 1)} standard deviations.`;
+  const cause =
+    drifted && moved > FAR && ` ${name} is furthest from its training, by ${fixed(moved, 1)} standard deviations.`;
   return h(".row", drifted && badge("uncertain", "Drifted"), h("p.muted", error, cause));
 }
 

@@ -14,6 +14,8 @@ import { cell, tile } from "./tiles.js";
 
 const MOST_TILES = 12;
 const MOST_MODELS = 10_000;
+const UNATTENDED =
+  "No value here is being kept current, and no alert can be raised. The service's engine has stopped, or its database cannot be reached. Tell whoever runs it.";
 
 function matching(answers, search) {
   const words = search.toLowerCase().split(/\s+/);
@@ -103,10 +105,9 @@ export async function overviewPage(query) {
       get("v1/current", { tables: true, limit: MOST_MODELS }),
       eventsInNeed(),
     ]);
-    const stopped = "The service's engine is not running, so no value here is kept current and no alert is raised.";
     const isNeeded = current.items.some(({ task }) => task !== "table");
     answers = worstFirst(current.items, events);
-    refill(alarms, isNeeded && !current.engine_running && notice("bad", stopped), openEvents(events));
+    refill(alarms, isNeeded && !current.engine_running && notice("bad", UNATTENDED), openEvents(events));
     draw();
   }
 

@@ -56,21 +56,37 @@ function whatItTakes({ permit, state, unit, pending, remaining, remaining_limit:
   return `To keep it, ${rest} must average ${withUnit(bounds.join(" and "), permit.statistic === "mean" && unit)}.`;
 }
 
+/** Results come late, so a period that is over may be broken only now. */
+function periodBefore({ previous, unit }, { clock }) {
+  if (!previous) return null;
+  const [tone, words] = STANDINGS[standingOf(previous)];
+  const figure = previous.value ?? previous.so_far;
+  const span = `The period from ${clock.show(previous.start)}${figure == null ? "" : `: ${withUnit(number(figure), unit)}`}`;
+  return h(".row", badge(tone, words), h("p", span));
+}
+
+const rankOf = (outlook) =>
+  Math.min(
+    ...[outlook, outlook.previous].filter(Boolean).map((own) => Object.keys(STANDINGS).indexOf(standingOf(own))),
+  );
+
 function permitCard([name, outlook], subject) {
   const { description, unit, start, end, value, lower, upper, exceedance, state } = outlook;
   const [tone, words] = STANDINGS[standingOf(outlook)];
   const write = outlook.permit.statistic === "count" ? number : toScale(upper - lower);
   const isOpen = state === "open";
   return h(
-    `article.card.permit.${tone}`,
+    `article.card.permit.${Object.values(STANDINGS)[rankOf(outlook)][0]}`,
     { "aria-label": name },
     h("header.spread", h("", h("h2", name), h("small", description)), h(".row", permitButtons(subject, name))),
     h(
       ".reading",
-      h("small", state === "met" ? "It ends at" : "It is expected to end at"),
+      value != null && h("small", state === "met" ? "It ends at" : "It is expected to end at"),
       h(
         ".row",
-        value == null ? h("p.value.none", "No figure") : bigNumber(write(value), unit),
+        value == null
+          ? h("p.value.none", outlook.quality === "bad" ? "No figure" : "No sample is due")
+          : bigNumber(write(value), unit),
         badge(tone, words),
         outlook.quality !== "good" && qualityBadge(outlook),
       ),
@@ -85,13 +101,8 @@ function permitCard([name, outlook], subject) {
       outlook.pending > 0 && ["At the lab", number(outlook.pending)],
       ["Still to sample", number(outlook.remaining)],
     ]),
-    start &&
-      end &&
-      h(
-        "small",
-        `${subject.clock.show(start)} to ${subject.clock.show(end)} (${subject.clock.zone}) · its end is `,
-        ago(end),
-      ),
+    h("small", `${subject.clock.show(start)} to ${subject.clock.show(end)} (${subject.clock.zone}) · ends `, ago(end)),
+    periodBefore(outlook, subject),
     doubtList(outlook, subject),
   );
 }
@@ -103,11 +114,13 @@ export function permitsTab(subject) {
       "A permit limits a figure over a period, such as the monthly mean. This page then says where that figure will end.";
     return empty("No permit yet", text, add);
   }
-  const rank = ([, outlook]) => Object.keys(STANDINGS).indexOf(standingOf(outlook));
+
   return [
     h(".spread", h("p.muted", "For the period under way, from the results so far and the model's estimates."), add),
     live(5, async () => {
-      const outlooks = Object.entries(await get(`${subject.path}/permits`)).sort((a, b) => rank(a) - rank(b));
+      const outlooks = Object.entries(await get(`${subject.path}/permits`)).sort(
+        ([, a], [, b]) => rankOf(a) - rankOf(b),
+      );
       return h(".halves", ...outlooks.map((entry) => permitCard(entry, subject)));
     }),
   ];
