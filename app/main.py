@@ -51,6 +51,8 @@ from app.models.predict import PredictionRoutes
 from app.models.routes import router as models_router
 from app.models.service import Models
 from app.permits.routes import router as permits_router
+from app.reports.record import Reports
+from app.reports.routes import router as reports_router
 from app.settings import Settings
 from app.web.api import build_api
 from app.web.fast_path import STATE_NAME, FastPath
@@ -66,6 +68,7 @@ ROUTERS = (
     models_router,
     input_trends_router,
     permits_router,
+    reports_router,
     retraining_router,
     model_files_router,
     signer_router,
@@ -142,6 +145,7 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
     api.state.retrainer = Retrainer(jobs, models, registry, datasets)
     api.state.connectors = connectors
     api.state.alerts = alerts
+    api.state.reports = Reports(database, models, registry)
     api.state.events = Events(database)
     api.state.channels = channels
     api.state.current = current

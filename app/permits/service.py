@@ -22,6 +22,8 @@ from app.models.answers import QUALITIES
 from app.models.loaded import LoadedVersion
 from app.permits.schemas import PeriodOutlook, PermitOutlook, PermitsQuery
 
+MOST_PERIODS = 9000
+"""A year's hours."""
 KEPT_FOR = 60 * SECOND
 MOVED = 0.1
 """An estimate has moved once it has by this share of its interval's width."""
@@ -116,6 +118,18 @@ def asked_outlooks(loaded: LoadedVersion, now: int, query: PermitsQuery) -> dict
             raise Invalid("not_yet", "`at` is in the future. Leave it out for the period under way.")
         ledgers = {name: permits.ledger(name, at) for name in permits.permits}
         return {name: permits.described(name, own, own.window(at), query.level) for name, own in ledgers.items()}
+
+
+def outlooks_between(loaded: LoadedVersion, now: int, start: int, end: int) -> dict[str, list[PermitOutlook]]:
+    """Return, for each permit, the figure of every period that has begun and has a part in [start, end)."""
+    if not loaded.settings.permits:
+        return {}
+    with permits_now(loaded, now) as permits:
+        ledgers = {name: permits.ledger(name, start) for name in permits.permits}
+        return {
+            name: [permits.described(name, own, window, 0.9) for window in own.windows(start, end)[-MOST_PERIODS:]]
+            for name, own in ledgers.items()
+        }
 
 
 def outlooks(loaded: LoadedVersion, now: int) -> dict[str, PermitOutlook]:

@@ -25,7 +25,8 @@ def check(client, release):
             # Their target was never negative, and such a model's bounds now stop at zero.
             call["answer"] = [row | {"lower": row["lower"] and max(row["lower"], 0.0)} for row in call["answer"]]
         expected = [{name: roughly(cell) for name, cell in row.items()} for row in call["answer"]]
-        assert answer(client, *call["request"]) == expected, call["request"]
+        rows = zip(answer(client, *call["request"]), expected, strict=True)  # Later releases may add fields.
+        assert [{name: row[name] for name in kept_row} for row, kept_row in rows] == expected, call["request"]
     assert client.get("/v1/models", headers={"X-API-Key": kept["key"]}).is_success
     client.post("/v1/models/imported/versions", content=(release / "model.softgauge").read_bytes()).raise_for_status()
     assert predict(client, "imported")["predictions"] == predict(client, "table-linear")["predictions"]

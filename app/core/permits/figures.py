@@ -50,13 +50,16 @@ class Figure:
 
     def at(self, value: float) -> float:
         """Return the figure if every unknown sample has this value."""
-        return float(self.of(np.full((len(self.weights), 1), value))[0])
+        return float(self.of(np.full((len(self.weights), 1), value, float))[0])
 
     @cached_property
     def so_far(self) -> float:
         """The figure of the known samples alone."""
         groups = None if self.groups is None else self.groups[: len(self.known)]
-        return Figure(self.permit, self.known, np.empty(0), groups, self.days).at(0)
+        share = (
+            len(self.known) / max(1, len(self.known) + self.weights.sum()) if self.permit.statistic == "total" else 1
+        )
+        return Figure(self.permit, self.known, np.empty(0), groups, self.days * share).at(0)
 
     @cached_property
     def settled_outside(self) -> int:

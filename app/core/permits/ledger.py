@@ -157,7 +157,7 @@ class Ledger:
 
     def windows(self, start: int, end: int) -> list[Window]:
         """Return the windows whose last period has begun, and has a part in [start, end)."""
-        end = min(end, self.moment + 1)
+        end = min(end, self.now + 1)
         if self.permit.period == "sample":
             return [self.window(time) for time in self.results.within(start, end).times.tolist()]
         grid = self._calendar
@@ -167,7 +167,14 @@ class Ledger:
         )
 
     def known(self, window: Window) -> Results:
-        found = self.results.within(*window)
+        """Return a window's results that count, in the permit's unit."""
+        return self._in_season(self.results.within(*window))
+
+    def reported(self, window: Window) -> Results:
+        """Return a window's results as they were reported, with those that do not count."""
+        return self._in_season(self.measured.within(*window))
+
+    def _in_season(self, found: Results) -> Results:
         return found.take(in_months(found.times, self.permit.months, self.zone)) if self.permit.months else found
 
     def unknown(self, window: Window) -> tuple[Ints, Floats]:

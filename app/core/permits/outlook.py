@@ -15,7 +15,7 @@ from app.core.permits.ledger import Ledger, Window
 from app.core.permits.permit import Permit
 from app.core.permits.process import FEWEST_RESULTS
 from app.core.permits.quality import Note, note
-from app.core.permits.sources import Results, ResultSource
+from app.core.permits.sources import PLANT_OFF, Results, ResultSource
 from app.core.permits.windows import calendar
 from app.core.uncertainty.predictions import BAD, GOOD, UNCERTAIN, Described, Predictions
 
@@ -72,7 +72,7 @@ class LivePermit:
         figure = Figure(permit, known.values, weights, self._groups(known, times), days)
         pending = int(weights[times <= ledger.moment].sum())
         found = Outlook(window, figure.so_far, len(known), pending, int(weights.sum()) - pending)
-        is_over = not len(times) and window[1] <= ledger.moment + 1
+        is_over = not len(times) and window[1] <= ledger.now + 1
         if not len(known) + len(times):
             return _without_samples(ledger, found, is_over)
         paths: Floats
@@ -85,7 +85,7 @@ class LivePermit:
         else:
             futures = self._simulator.futures(ledger, times, int(weights.max()))
             paths, notes = futures.paths, [*quality.of_futures(ledger, window, figure, futures)]
-        notes += quality.of_results(ledger, window, known, figure, paths)
+        notes += [*quality.of_the_clock(ledger, window), *quality.of_results(ledger, window, known, figure, paths)]
         finals = figure.of(paths)
         lower, value, upper = _quantiles(finals, level, whole=permit.statistic == "count")
         passed = permit.figure_limits.passed_by(finals)
@@ -116,12 +116,14 @@ def _quantiles(finals: Floats, level: float, whole: bool) -> list[float]:
 
 def _without_samples(ledger: Ledger, found: Outlook, is_over: bool) -> Outlook:
     """A window in which no sample is due cannot be broken. One whose samples were missed cannot be judged."""
-    if ledger.expected(found.window) or ledger.measured.within(*found.window).counting.any() or not len(ledger.results):
-        return replace(
-            found, notes=[note("missing", "The period has no result that can be used.", True, ledger.source.target)]
-        )
+    window = found.window
+    notes = [*quality.of_the_clock(ledger, window), *quality.of_unused(ledger, window)]
+    if ledger.expected(window) or (ledger.reported(window).standing != PLANT_OFF).any() or not len(ledger.results):
+        lacking = note("missing", "The period has no result that can be used.", True, ledger.source.target)
+        return replace(found, notes=[lacking, *notes])
     detail = "No sample is due in this period, by the usual schedule, the permit's months and the plant's running."
-    return replace(found, exceedance=0.0, state="met" if is_over else "open", notes=[note("unsampled", detail, False)])
+    notes.append(note("unsampled", detail, False))
+    return replace(found, exceedance=0.0, state="met" if is_over else "open", notes=notes)
 
 
 def _is_beyond_mending(figure: Figure, floor: float, ceiling: float) -> bool:

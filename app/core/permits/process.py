@@ -101,7 +101,8 @@ class ResultProcess:
         """
         count = int(np.clip(MOST_DRAWS // len(times), FEWEST_PATHS, MOST_PATHS)) // (2 * DRAWN) * 2 * DRAWN
         normal = _normal_draws()[: (len(times) + 1) * count].reshape(-1, count)
-        shocks = normal[1:] * (np.repeat(self.deviations, count // DRAWN) * np.exp(self.roughness * normal[0]))
+        roughness = np.exp(self.roughness * (normal[0] - self.roughness))  # Its mean square is 1.
+        shocks = normal[1:] * (np.repeat(self.deviations, count // DRAWN) * roughness)
         gaps, usual = (
             np.diff(times, prepend=self.newest).astype(float),
             self.rhythm[_hour_of_week(times, self.zone), None],

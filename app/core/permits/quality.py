@@ -7,11 +7,11 @@ import numpy as np
 
 from app.core.data.arrays import Floats, Mask
 from app.core.data.frame import DAY
-from app.core.permits.figures import Figure
+from app.core.permits.figures import LINEAR, Figure
 from app.core.permits.futures import Futures
 from app.core.permits.ledger import Ledger, Window
 from app.core.permits.sources import IMPOSSIBLE, PLANT_OFF, UNCERTAIN_SOURCE, Results
-from app.core.screening.error_codes import MARGIN, width_of
+from app.core.screening.error_codes import CUSTOMARY_CODES, MARGIN, width_of
 from app.core.uncertainty.findings import MATTERS
 from app.core.uncertainty.predictions import BAD, iso_time
 
@@ -20,7 +20,7 @@ SETTLED_MATTERS = 0.02
 """Of a figure that is settled, the share by which one result has to move it to matter."""
 SUSPECTS = 3
 """This many of a window's results, the furthest from the usual, are looked up in the model's record."""
-ALWAYS = ("stale", "clock", "lab_overdue", "plant_off")
+ALWAYS = ("clock", "lab_overdue")
 """The present estimate's reasons that hold for the outlook too, since it is not known what is being sampled."""
 
 Note = tuple[dict[str, str], bool]
@@ -36,35 +36,30 @@ def _counted(count: int, noun: str = "result") -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def of_unused(ledger: Ledger, window: Window) -> Iterator[Note]:
+    """Name the results of a window that do not count. One that may be true may be the one that breaks the permit."""
+    permit, target, reported = ledger.permit, ledger.source.target, ledger.reported(window)
+    if len(odd := reported.take(reported.standing == IMPOSSIBLE)):
+        are_codes = np.isin(odd.values, CUSTOMARY_CODES) | (np.abs(odd.values) > 1e30)
+        detail = f"Left out as impossible: {_counted(len(odd))}, such as {odd.values[-1]:g}. Correct or confirm."
+        yield note("out_of_range", detail, not are_codes.all() or len(odd) > len(reported) / 4, target, odd.times[-1])
+    if len(off := reported.take(reported.standing == PLANT_OFF)):
+        doubts = not permit.flow and bool((off.values * permit.factor > permit.limits.upper).any())
+        yield note("plant_off", f"Left out as the plant was off: {_counted(len(off))}.", doubts, target, off.times[-1])
+
+
 def of_results(ledger: Ledger, window: Window, known: Results, figure: Figure, paths: Floats) -> Iterator[Note]:
     """Find fault with a window's results. `paths` are the values of its unknown samples (samples, paths)."""
-    target, measured = ledger.source.target, ledger.measured.within(*window)
-    if len(odd := measured.take(measured.standing == IMPOSSIBLE)):
-        detail = f"Left out: {_counted(len(odd))} that cannot be true, such as {odd.values[-1]:g}. Correct or confirm."
-        # An error code is no result, but one that is merely outside the declared range may be what breaks the permit.
-        yield note(
-            "out_of_range", detail, abs(odd.values).min() < 99 or len(odd) > len(known) / 10, target, odd.times[-1]
-        )
-    if len(off := measured.take(measured.standing == PLANT_OFF)):
-        yield note(
-            "plant_off", f"Left out: {_counted(len(off))} from while the plant was off.", False, target, off.times[-1]
-        )
+    permit, target, unknown = ledger.permit, ledger.source.target, figure.weights.sum()
+    yield from of_unused(ledger, window)
     expected = ledger.expected(window)
-    if (lacking := round(expected - len(known) - len(odd))) > max(1, 0.05 * expected):
+    if (lacking := round(expected - len(known))) > max(permit.statistic != "sum", 0.05 * expected):
         detail = f"By the usual schedule, {lacking:,} of the {_counted(round(expected))} so far are missing."
-        yield note(
-            "missing",
-            detail,
-            figure.permit.statistic == "sum" or lacking > (expected + figure.weights.sum()) / 2,
-            target,
-        )
+        yield note("missing", detail, permit.statistic == "sum" or lacking > (expected + unknown) / 2, target)
     if len(guessed := np.intersect1d(known.times, ledger.without_flow)):
         detail = f"The flow is not known for {_counted(len(guessed))}, and is taken from those before and after."
-        doubts = (
-            figure.permit.statistic in ("max", "min", "count")
-            or len(guessed) > (len(known) + figure.weights.sum()) / 10
-        )
-        yield note("missing", detail, doubts, figure.permit.flow, guessed[-1])
+        doubts = permit.statistic not in LINEAR or len(guessed) > (len(known) + unknown) / 10
+        yield note("missing", detail, doubts, permit.flow, guessed[-1])
     if (marked := known.standing == UNCERTAIN_SOURCE).any():
         detail = f"Counted, though marked as uncertain by the source: {_counted(int(marked.sum()))}."
         doubts = marked.mean() > 0.5 or _matter(figure, marked, paths)
@@ -99,21 +94,22 @@ def _differ(figure: Figure, ones: Floats, others: Floats) -> bool:
     return bool(moved or abs(chances[0] - chances[1]) > 0.3)
 
 
+def of_the_clock(ledger: Ledger, window: Window) -> Iterator[Note]:
+    """Once the data has stopped, its last period is given in place of today's, and must not pass for that."""
+    if ledger.moment < ledger.now and window[1] > ledger.moment:
+        yield note("stale", "The newest data is too old to describe the present.", True, time=ledger.moment)
+
+
 def of_futures(ledger: Ledger, window: Window, figure: Figure, futures: Futures) -> Iterator[Note]:
     """Find what casts doubt on the rest of a window."""
     present, past = ledger.present, ledger.past
-    blind = [
-        each
-        for each in present.reasons(0)
-        if present.quality[0] == BAD
-        or (each["code"] in ALWAYS and each.get("column") in (None, getattr(ledger.dataset.running, "column", None)))
-    ]
+    blind = [each for each in present.reasons(0) if present.quality[0] == BAD or each["code"] in ALWAYS]
+    blind = [each for each in blind if (each["code"], each.get("column")) != ("stale", None)]
     yield from ((each, True) for each in blind)
     if futures.unaided is not None:
-        doubts = 2 * futures.doubted >= len(figure.weights) or _differ(
-            figure, figure.of(futures.paths), figure.of(futures.unaided)
-        )
-        named = {(each["code"], each.get("column")) for each in blind}
+        aided, unaided = figure.of(futures.paths), figure.of(futures.unaided)
+        doubts = 2 * futures.doubted >= len(figure.weights) or _differ(figure, aided, unaided)
+        named = {(each["code"], each.get("column")) for each in blind} | {("stale", None)}
         yield from ((each, doubts) for each in futures.reasons if (each["code"], each.get("column")) not in named)
     seen, ahead = past.times[-1] - past.times[0], window[1] - past.times[-1]
     if len(past) < ENOUGH_RESULTS or seen < 2 * ahead:

@@ -19,6 +19,8 @@ class Schedule:
     grid: PeriodGrid
     offsets: Ints
     """From a period's label to each of its samples, rising."""
+    zone: str = "UTC"
+    """Whose clock the grid and the offsets are read on."""
 
     @classmethod
     def of(cls, times: Ints, zone: str, usual: int) -> "Schedule":
@@ -35,14 +37,14 @@ class Schedule:
             gap = int(gaps[gaps <= max(5 * gap, 3 * DAY)].mean()) if recent[-1] - recent[0] > 2 * DAY else gap
         wall = wall_clock(recent, zone)
         if (months := round(gap / MONTH)) and abs(gap / (months * MONTH) - 1) < 0.09:
-            first_month = PeriodGrid(MONTH, 0, zone, 1).index_of(int(times[-1])) % months
-            grid = PeriodGrid(months * MONTH, 0, zone, months, first_month)
-            into = min(int(times[-1]) - grid.time_of(grid.index_of(int(times[-1]))), (months - 1) * MONTH + 27 * DAY)
-            return cls(grid, np.array([into]))
+            first_month = PeriodGrid(MONTH, months=1).index_of(int(wall[-1])) % months
+            grid = PeriodGrid(months * MONTH, months=months, first_month=first_month)
+            into = min(int(wall[-1]) - grid.time_of(grid.index_of(int(wall[-1]))), 28 * DAY - 1)
+            return cls(grid, np.array([into]), zone)
         if (days := round(gap / DAY)) and abs(gap / (days * DAY) - 1) < 0.03:
             follows_clock = np.ptp(np.diff(wall, prepend=wall[0] - gap)) <= np.ptp(np.append(gaps, gap))
             last = int(wall[-1] if follows_clock else times[-1])
-            return cls(PeriodGrid(days * DAY, last % (days * DAY), zone if follows_clock else "UTC"), np.zeros(1, int))
+            return cls(PeriodGrid(days * DAY, last % (days * DAY)), np.zeros(1, int), zone if follows_clock else "UTC")
         return cls(PeriodGrid(gap, int(times[-1]) % gap), np.zeros(1, int))
 
     @classmethod
@@ -52,14 +54,14 @@ class Schedule:
         # Weeks are cut in the longest pause, so that a sample that is a little late stays in its own.
         phases = np.sort(wall % WEEK)
         pauses = np.diff(phases, append=phases[0] + WEEK)
-        grid = PeriodGrid(WEEK, int(phases[pauses.argmax()] + pauses.max() // 2) % WEEK, zone)
-        weeks = grid.index(times)
+        grid = PeriodGrid(WEEK, int(phases[pauses.argmax()] + pauses.max() // 2) % WEEK)
+        weeks = grid.index(wall)
         counts = np.bincount(weeks - weeks[0])[1:-1]
         if len(counts) < 2 or np.median(counts) < 1 or np.ptp(np.sort(counts)[len(counts) // 2 :]) > 0.3 * counts.max():
             return None
         typical = np.sort(counts)[len(counts) // 2]
         week = weeks[0] + 1 + int(np.flatnonzero(counts == typical)[-1])
-        return cls(grid, (wall[weeks == week] - grid.shift) % WEEK)
+        return cls(grid, (wall[weeks == week] - grid.shift) % WEEK, zone)
 
     @property
     def gap(self) -> int:
@@ -68,8 +70,9 @@ class Schedule:
 
     def number_at(self, time: int) -> int:
         """Return the number of the first sample that is due at this time or later."""
-        period = self.grid.index_of(time)
-        return period * len(self.offsets) + int(self.offsets.searchsorted(time - self.grid.time_of(period)))
+        wall = int(wall_clock(np.array([time]), self.zone)[0])
+        period = self.grid.index_of(wall)
+        return period * len(self.offsets) + int(self.offsets.searchsorted(wall - self.grid.time_of(period)))
 
     def number_after(self, taken: int) -> int:
         """Return the number of the sample that follows one that was taken at this time, early or late."""
@@ -80,4 +83,4 @@ class Schedule:
     def times(self, numbers: Ints) -> Ints:
         """Return when the samples with these numbers are due."""
         periods, places = np.divmod(numbers, len(self.offsets))
-        return np.asarray(self.grid.times(periods) + self.offsets[places])
+        return PeriodGrid(1, zone=self.zone).times(self.grid.times(periods) + self.offsets[places])

@@ -26,13 +26,15 @@ def describe(permit: Permit, target: str, target_unit: str | None) -> str:
     unit = f" {name}" if (name := results_unit(permit, target_unit)) else ""
     season = f", in {', '.join(_MONTHS[month - 1] for month in sorted({*permit.months}))}" if permit.months else ""
     means = f"{_EVERY[permit.averaged]} means of " if permit.averaged else ""
-    lower, upper = (None if limit is None else f"{limit:.12g}" for limit in (permit.lower_limit, permit.limit))
+    lower, upper = (None if limit is None else f"{limit:,.12g}" for limit in (permit.lower_limit, permit.limit))
     if permit.allowed is not None:
         outside = f"outside {lower} to {upper}" if lower and upper else f"above {upper}" if upper else f"below {lower}"
         span = f"any {permit.rolling} {permit.period}s" if permit.rolling > 1 else f"each {permit.period}"
         return f"At most {permit.allowed} {means or 'results of '}{subject} {outside}{unit} in {span}{season}"
     statistic = _STATISTICS.get(permit.statistic, permit.statistic)
-    statistic += f" {permit.percentile:g}" if permit.percentile else ""
+    if permit.percentile:
+        last = 0 if permit.percentile % 1 or 10 < permit.percentile < 20 else int(permit.percentile % 10)
+        statistic = f"{permit.percentile:g}{('th', 'st', 'nd', 'rd')[last if last < 4 else 0]} percentile"
     within = f"from {lower} to {upper}" if lower and upper else f"at most {upper}" if upper else f"at least {lower}"
     if permit.rolling > 1:
         figure = f"Rolling {permit.rolling}-{permit.period} {statistic}"

@@ -1,0 +1,101 @@
+"""A period's results, each beside the estimate that was made without it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.core.data.arrays import Ints
+from app.core.data.frame import FOREVER
+from app.core.permits.sources import IMPOSSIBLE, PLANT_OFF, UNCERTAIN_SOURCE, source_of
+from app.core.tasks import TABLE
+from app.datasets.snapshot.snapshot import Snapshot
+from app.errors import ApiError
+from app.infra.database import Database
+from app.models.loaded import LoadedVersion
+from app.models.tables import prediction_log as log
+from app.reports.periods import microseconds_of
+
+MOST_ESTIMATED, MOST_VERSIONS = 10_000, 32
+"""Only the newest so many results get an estimate, and only from the newest so many spells of a version."""
+_NUMBERS = ("value", "lower", "upper")
+_ESTIMATES = {"time": pl.Int64, **dict.fromkeys(_NUMBERS, pl.Float64), "version": pl.Int64}
+_NOTES = {
+    UNCERTAIN_SOURCE: "Its source marked it as uncertain.",
+    IMPOSSIBLE: "It cannot be true, and does not count.",
+    PLANT_OFF: "The plant was off, and it does not count.",
+}
+
+Spell = tuple[int, int]
+"""The time from which a version was live, and its number."""
+
+
+def results_of(
+    database: Database,
+    loaded: LoadedVersion,
+    load: Callable[[int], LoadedVersion],
+    spells: list[Spell],
+    start: int,
+    end: int,
+) -> pl.DataFrame:
+    """Return the results in [start, end) by time: `measured`, `counts` and `note`, and the estimate's columns.
+
+    An estimate is the answer that was logged for that time before the result came. Where there is none, it is
+    replayed by the version that was live then, from the results that were known then. `source` says which.
+    """
+    with loaded.attached() as (live, view):
+        if loaded.task is TABLE:
+            track = live.track(start, end, 0.9, MOST_ESTIMATED)
+            times, values, standing = track.times, track.measured, np.zeros(len(track.times), int)
+        else:
+            found = source_of(live, tuple(map(view.microseconds, loaded.settings.confirmed))).results(view, start, end)
+            times, values, standing = found.times, found.values, found.standing
+    newest = times[-MOST_ESTIMATED:]
+    replayed = _replayed(load, spells, int(newest[0]) if len(newest) else end, end)
+    published = _published(database, loaded, view, newest).with_columns(source=pl.lit("log"))
+    estimates = pl.concat(
+        [published, replayed.drop("discounted").drop_nulls("value").with_columns(source=pl.lit("replay"))]
+    )
+    note = pl.col("standing").replace_strict(_NOTES, default=None, return_dtype=pl.String)
+    wild = pl.col("time").is_in(replayed.filter("discounted")["time"].implode())
+    return (
+        pl.DataFrame({"time": times, "measured": values, "standing": standing})
+        .join(estimates.unique("time", keep="first"), "time", "left", maintain_order="left")
+        .with_columns(
+            counts=pl.col("standing") < IMPOSSIBLE,
+            note=note.fill_null(pl.when(wild).then(pl.lit("The model doubts it. It counts."))),
+        )
+        .drop("standing")
+    )
+
+
+def _replayed(load: Callable[[int], LoadedVersion], spells: list[Spell], start: int, end: int) -> pl.DataFrame:
+    """The first version also stands for the time before it, in which its test replayed some results."""
+    edges = [-FOREVER, *(time for time, _ in spells[1:]), FOREVER]
+    spans = [(max(start, edges[k]), min(end, edges[k + 1]), version) for k, (_, version) in enumerate(spells)]
+    parts = [pl.DataFrame(schema=_ESTIMATES | {"discounted": pl.Boolean})]
+    for first, stop, version in [span for span in spans if span[0] < span[1]][-MOST_VERSIONS:]:
+        # A version whose dataset is gone leaves its results without an estimate.
+        with suppress(ApiError), load(version).attached() as (live, _):
+            track = live.track(first, stop, 0.9, MOST_ESTIMATED)
+            columns = {"time": track.times} | {name: getattr(track, name) for name in _NUMBERS}
+            columns |= {"version": np.full(len(track.times), version), "discounted": track.discounted}
+            parts.append(pl.DataFrame(columns, nan_to_null=True))
+    return pl.concat(parts)
+
+
+def _published(database: Database, loaded: LoadedVersion, view: Snapshot, times: Ints) -> pl.DataFrame:
+    """An answer that was logged after its result came has seen it, and would flatter the model."""
+    rows: list[tuple[object, ...]] = []
+    if len(times) and view.time_column:
+        frame = view.series([target := loaded.model.target], int(times[0]), int(times[-1]) + 1, [target])
+        assert frame.times is not None
+        received = dict(zip(frame.times.tolist(), frame.received[target].tolist(), strict=True))
+        query = sa.select(log.c.logged, *(log.c[name] for name in _ESTIMATES))
+        query = query.where(log.c.model_id == loaded.id, log.c.time.in_(times.tolist()), log.c.value.is_not(None))
+        with database.reading() as connection:
+            found = connection.execute(query).all()
+        rows = [tuple(row[1:]) for row in found if microseconds_of(row.logged) < received.get(row.time, -FOREVER)]
+    return pl.DataFrame(rows, _ESTIMATES, orient="row")
