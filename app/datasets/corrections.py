@@ -108,7 +108,10 @@ def of_withdrawal(snapshot: Snapshot, withdrawal: Withdrawal, positions: Ints) -
 def listed(
     connection: sa.Connection, snapshot: Snapshot, columns: Sequence[str], start: int, end: int
 ) -> Generator[Correction, None, None]:
-    """Yield the corrections of these columns, or of all, in the rows at [start, end). The newest change comes first."""
+    """Yield the corrections of these columns, or of all, in the rows at [start, end). The newest change comes first.
+
+    They are read as they are asked for, which on Postgres takes a connection that is in a transaction.
+    """
     schema, start = snapshot.schema, max(start, snapshot.schema.kept_from or start)
     near = table.c.last >= start - 2 * clock.DAY, table.c.first < end + 2 * clock.DAY
     query = table.select().where(table.c.dataset_id == snapshot.id, *near)

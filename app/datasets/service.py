@@ -274,7 +274,10 @@ class Datasets:
     def correction_page(self, name: str, query: CorrectionsQuery) -> CorrectionPage:
         snapshot, paging = self.view(name), Paging(query.limit, query.offset)
         named = selection.columns_named(snapshot, query), *selection.positions_named(snapshot, query)
-        with self._database.reading() as connection, closing(corrections.listed(connection, snapshot, *named)) as found:
+        with (
+            self._database.snapshot() as connection,
+            closing(corrections.listed(connection, snapshot, *named)) as found,
+        ):
             return CorrectionPage.of([*islice(found, query.offset, query.offset + query.limit + 1)], paging)
 
     def needed_by(self, name: str) -> dict[str, Sequence[str]]:

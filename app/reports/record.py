@@ -1,5 +1,6 @@
 """Gather all that a period's report shows."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -72,10 +73,11 @@ class Reports:
         flows = [permit.flow for permit in model.permits.values() if permit and permit.flow]
         read = [name for name in (model.target, *loaded.model.features, *flows) if name in view.types]
         columns = view.schema.with_sources([*read, *([view.running.column] if view.running else [])])
-        with self._database.reading() as connection:
+        with self._database.snapshot() as connection:
             spells = changes.promotions(connection, name, model.created) or [(start, model.live)]
             changed = changes.changes_of(connection, name, model.dataset, model.target, model.created, *span)
-            corrected = [*islice(corrections.listed(connection, view, columns, start, period.end), MOST_CORRECTIONS)]
+            with closing(corrections.listed(connection, view, columns, start, period.end)) as listed:
+                corrected = [*islice(listed, MOST_CORRECTIONS)]
         earlier = [version for time, version in spells if time <= start][-1:]
         live = earlier + [version for time, version in spells if start < time < end]
         load = partial(self._registry.look_up, name)
