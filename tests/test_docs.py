@@ -19,7 +19,7 @@ EXAMPLES = {
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_examples_run(page, installation, tmp_path):
     require("curl")
-    server = installation.serve(workers=1, engine=page == "connectors.md")
+    server = installation.serve(workers=1, engine=page in ("alerts.md", "connectors.md"))
     path = f"{SOFTGAUGE.parent}{os.pathsep}{os.environ['PATH']}"
     result = subprocess.run(
         [require("bash"), "-exo", "pipefail", "-c", "\n".join(EXAMPLES[page])],

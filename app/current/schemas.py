@@ -30,6 +30,7 @@ class CurrentAnswer(BaseModel):
         "A table model has none."
     )
     peak_exceedance: float | None = Field(description="For a forecast, the chance of passing a limit at any step.")
+    permits: dict[str, float | None] = Field(description="By name, the chance that each is broken.")
     age_seconds: float | None = Field(description="Of the newest data that the answer rests on.")
     drifted: bool | None
     error: ModelError | None = Field(description="Why the model gives no number, if it could not be asked.")

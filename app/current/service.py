@@ -27,6 +27,7 @@ _LIVE = sa.and_(versions.c.model_id == models.c.id, versions.c.version == models
 _DIGESTS = sa.select(models.c.id, models.c.live, models.c.fleet, current_answers.c.digest).outerjoin(current_answers)
 _ANSWERS = sa.select(models, versions.c.dataset, current_answers.c.digest, current_answers.c.answer)
 _ANSWERS = _ANSWERS.join_from(models, versions, _LIVE).outerjoin(current_answers)
+_SHOWN = ("version", "dataset", "unit", "limit", "lower_limit", "peak_exceedance", "permits", "error")
 _AT_ONCE = 500
 _NO_DATABASE = "The database cannot be reached, so this answer may be out of date."
 _NO_ENGINE = "No engine is running, so this answer may be out of date. Start `softgauge serve` or `softgauge engine`."
@@ -55,10 +56,10 @@ class KnownAnswer:
     @cached_property
     def item(self) -> dict[str, Any]:
         """A `CurrentAnswer`, but for its age."""
-        answer, names = self.answer, ("version", "dataset", "unit", "limit", "lower_limit", "peak_exceedance", "error")
+        answer = self.answer
         return (
             {"model": self.name, "task": self.task, "target": self.target, "fleet": self.fleet}
-            | {name: getattr(answer, name) for name in names}
+            | {name: getattr(answer, name) for name in _SHOWN}
             | {"predictions": [answer.prediction] if answer.prediction else []}
             | {"drifted": answer.health["drifted"] if answer.health else None}
         )

@@ -1,4 +1,4 @@
-"""The demo: upload a plant's log, tune models, show their scores and how to call them, and keep the plant running."""
+"""The demo: tune models of a simulated plant, show how to call them, a permit and an event, and keep it running."""
 
 import json
 import shlex
@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 import polars as pl
 
-from app.client.display import follow, plain_console, score_table
+from app.client.display import plain_console
 from app.demo import live, opcua, sessions
 from app.demo.plant import INPUTS, TARGET, simulate
 
@@ -19,6 +19,14 @@ LIVE_DATASET, SENSOR = "demo-live-plant", "demo-sensor"
 CONNECTOR = "demo-plc"
 LOG, COUNTS, FORECAST = "demo-sessions", "demo-users", "demo-users-online"
 LIMIT = 12
+PERMIT = {"statistic": "mean", "period": "sample", "rolling": 100, "ahead": 10, "limit": 10}
+"""The plant runs a little above it, so that there is an event to see."""
+ALERTS: dict[str, dict[str, Any]] = {
+    "demo-permit": {"when": "permit"},
+    "demo-limit": {"when": "limit", "for_seconds": 10},
+    "demo-doubt": {"when": "quality", "for_seconds": 10},
+}
+EVENT_SECONDS = 20
 
 
 def run(url: str, key: str, key_in_shell: str = "$SOFTGAUGE_API_KEY") -> None:
@@ -31,7 +39,9 @@ def run(url: str, key: str, key_in_shell: str = "$SOFTGAUGE_API_KEY") -> None:
         tour = _Tour(client, f'curl -H "Authorization: Bearer {key_in_shell}"')
         tour.show_table()
         tour.start_plant()
+        tour.show_event()
         tour.start_sessions()
+        print(f"\nAll of it is in the console at {url}. The plant runs until you press Ctrl-C.", flush=True)
         tour.keep_running()
 
 
@@ -46,11 +56,12 @@ class _Tour:
         log = simulate()
         if not self._exists(f"/datasets/{DATASET}"):
             self._call("POST", "/datasets", params={"name": DATASET}, content=log.write_csv())
-            self._console.print(f"Uploaded {len(log):,} hours of a simulated sewage plant as '{DATASET}'.")
         if self._tuned(MODEL, DATASET, TARGET, {"kind": "table"}):
             rows = json.dumps({"rows": [log.select(INPUTS).row(-1, named=True)]})
-            invitation = f"Ask for the effluent's total nitrogen, and its chance of passing {LIMIT} mg/l:"
-            self._invite(invitation, f"{MODEL}/predict?limit={LIMIT}", f" -d {shlex.quote(rows)}")
+            invitation = (
+                f"Ask for a simulated sewage plant's effluent nitrogen, and its chance of passing {LIMIT} mg/l:"
+            )
+            self._invite(invitation, f"models/{MODEL}/predict?limit={LIMIT}", f" -d {shlex.quote(rows)}")
 
     def start_plant(self) -> None:
         if self._exists(f"/datasets/{LIVE_DATASET}"):
@@ -63,17 +74,30 @@ class _Tour:
         self._sent = max(0, live.rows_due(self._start) - 2 * live.HISTORY)
         self._write(LIVE_DATASET, live.tags(self._start, self._sent, live.rows_due(self._start)))
         self._feed_lab()
-        self._connect(url := opcua.serve_plant(self._start))
+        self._connect(opcua.serve_plant(self._start))
         task = {"kind": "sensor", "label_delay_seconds": live.LAB_DELAY * live.PERIOD.total_seconds()}
         if self._tuned(SENSOR, LIVE_DATASET, TARGET, task):
-            self._call("PATCH", f"/models/{SENSOR}", json={"limit": LIMIT})
+            self._call("PATCH", f"/models/{SENSOR}", json={"limit": LIMIT, "permits": {"nitrogen": PERMIT}})
+            for name, settings in ALERTS.items():
+                if not self._exists(f"/alerts/{name}"):
+                    self._call("POST", "/alerts", json={"name": name, "model": SENSOR} | settings)
             self._feed_lab()
-            self._invite(
-                "The plant now runs live, with a late lab and a probe that sticks. Read its soft sensor:",
-                f"{SENSOR}/current",
+            invitation = (
+                "The plant now runs live over OPC UA, with a late lab and a probe that sticks. Read its sensor:"
             )
-            self._console.print(f"Its tags come from the OPC UA server at {url}, which also gets the estimate:")
-            print(f"\n{self._curl} {self._client.base_url}connectors/{CONNECTOR}\n", flush=True)
+            self._invite(invitation, f"models/{SENSOR}/current")
+            (outlook,) = self._call("GET", f"/models/{SENSOR}/permits").values()
+            self._invite(
+                f'Its permit reads "{outlook["description"]}". Ask how that will end:', f"models/{SENSOR}/permits"
+            )
+
+    def show_event(self) -> None:
+        """Show the newest event of the demo's alerts, if one is raised soon."""
+        for _ in range(EVENT_SECONDS):
+            if raised := self._call("GET", "/events", params={"model": SENSOR, "state": "raised", "limit": 1})["items"]:
+                return self._invite(f"An alert was raised. {raised[0]['detail']} List the events:", "events?limit=3")
+            time.sleep(1)
+            self._feed_lab()
 
     def _connect(self, url: str) -> None:
         """Have the service read the plant's tags, and write the sensor's answer back."""
@@ -102,7 +126,7 @@ class _Tour:
         self._feed_log()
         if self._tuned(FORECAST, COUNTS, "users", {"kind": "forecast", "steps": 12}):
             invitation = "A session log grows too. Ask for the users online next, and the chance of passing 60:"
-            self._invite(invitation, f"{FORECAST}/forecast?steps=3&peak=true&limit=60")
+            self._invite(invitation, f"models/{FORECAST}/forecast?steps=3&peak=true&limit=60")
 
     def keep_running(self) -> None:
         while True:
@@ -126,32 +150,27 @@ class _Tour:
             self._call("POST", f"/datasets/{dataset}/rows", content=rows.write_csv())
 
     def _tuned(self, model: str, dataset: str, target: str, task: dict[str, Any]) -> bool:
-        """Tune the model unless it exists, and show its scores."""
+        """Tune the model unless it exists, and return whether it does now."""
         if not self._exists(f"/models/{model}"):
             job = self._finished({"model": model, "dataset": dataset, "target": target, "task": task})
             if job["status"] != "succeeded":
                 self._console.print(f"The demo's job is {job['status']}. {job['error'] or ''}")
                 return False
-        version = self._call("GET", f"/models/{model}")["live"]
-        self._console.print(score_table(self._call("GET", f"/models/{model}/versions/{version}")))
         return True
 
     def _finished(self, request: dict[str, Any]) -> Any:
         earlier = self._call("GET", "/jobs", params={"model": request["model"], "limit": 1})["items"]
         job = earlier[0] if earlier and not earlier[0]["finished"] else self._call("POST", "/jobs", json=request)
-
-        def fetch(path: str) -> Any:
-            if self._sent:  # the lab does not wait for a job
-                self._feed_lab()
-            return self._call("GET", path)
-
-        return follow(job, fetch, self._console)
+        with self._console.status(f"Tuning '{request['model']}'"):
+            while not job["finished"]:
+                if self._sent:  # The lab does not wait for a job.
+                    self._feed_lab()
+                job = self._call("GET", f"/jobs/{job['id']}", params={"wait": 1})
+        return job
 
     def _invite(self, words: str, path: str, options: str = "") -> None:
         # Not through rich, which would wrap the line.
-        print(
-            f"\n{words}\n\n{self._curl} {shlex.quote(f'{self._client.base_url}models/{path}')}{options}\n", flush=True
-        )
+        print(f"\n{words}\n{self._curl} {shlex.quote(f'{self._client.base_url}{path}')}{options}", flush=True)
 
     def _exists(self, path: str) -> bool:
         return self._client.get(path).status_code != 404

@@ -1,6 +1,7 @@
 """The races, by name. Each takes a `Bench` and yields rows of the table."""
 
 from benchmarks.races import (
+    alerts,
     connectors,
     feeds,
     fleets,
@@ -44,6 +45,7 @@ _DEFAULT = {
     "opcua": connectors.opcua,
     "mqtt": connectors.mqtt,
     "takeover": connectors.takeover,
+    "alerts": alerts.alerts,
     "loops": loops.loops,
 }
 _TENFOLD = {

@@ -26,6 +26,19 @@ groups:
         annotations:
           summary: "The connector {{ $labels.connector }} is not connected"
 
+      - alert: ChannelFailing
+        expr: softgauge_channel_failures > 0 and softgauge_channel_waiting > 0
+        for: 10m
+        annotations:
+          summary: "Events do not reach the channel {{ $labels.channel }}"
+
+      # Meanwhile the models' gauges keep old values, and softgauge's own alerts are not judged.
+      - alert: EngineDown
+        expr: softgauge_engine_up == 0
+        for: 2m
+        annotations:
+          summary: "No engine evaluates the models of {{ $labels.instance }}, or its database is down"
+
       # Without this, the other alerts would fall silent with the service.
       - alert: SoftgaugeDown
         expr: up{job="softgauge"} == 0

@@ -40,14 +40,32 @@ def cut_off(client, dead_address):
         yield connect({"kind": "modbus", "url": f"modbus://{dead_address}"}).name
 
 
+@pytest.fixture
+def unheard(client, plant, dead_address):
+    """The name of a channel that an event cannot reach."""
+    name = f"unheard-{plant.name}"
+    client.post("/v1/channels", json={"name": name, "url": f"http://{dead_address}"}).raise_for_status()
+    alert = {"name": name, "model": plant.name, "when": "limit", "channels": [name]}
+    client.post("/v1/alerts", json=alert).raise_for_status()
+    yield name
+    client.delete(f"/v1/channels/{name}?force=true")
+
+
 @pytest.fixture(scope="module")
-def ask(plant, dead_address, tmp_path_factory):
+def no_engine(install, plant):
+    """The address of a service that runs no engine."""
+    with install() as installation:
+        yield installation.serve(api_key=plant.read_key).url.removeprefix("http://")
+
+
+@pytest.fixture(scope="module")
+def ask(plant, dead_address, no_engine, tmp_path_factory):
     """Calls a Prometheus that has the example's settings, with its waits cut to a second."""
     folder = tmp_path_factory.mktemp("prometheus")
     run(require("promtool"), "check", "rules", EXAMPLES / "prometheus/alerts.yml")
     (folder / "alerts.yml").write_text(re.sub(r"for: \w+", "for: 1s", RULES))
     settings = (EXAMPLES / "prometheus/prometheus.yml").read_text().replace("30s", "2s")
-    targets = f'{plant.url.removeprefix("http://")}", "{dead_address}'
+    targets = f'{plant.url.removeprefix("http://")}", "{dead_address}", "{no_engine}'
     (config := folder / "prometheus.yml").write_text(settings.replace("127.0.0.1:8000", targets))
     (folder / "softgauge.key").write_text(plant.read_key)
     options = [f"--config.file={config}", f"--storage.tsdb.path={folder}/data", "--web.listen-address=127.0.0.1:0"]
@@ -58,12 +76,14 @@ def ask(plant, dead_address, tmp_path_factory):
             yield lambda path, **params: api.get(path, params=params).raise_for_status()
 
 
-def test_every_rule_fires_where_it_should(plant, stopped_plant, drifted_plant, dead_address, cut_off, ask):
+def test_every_rule_fires_where_it_should(plant, stopped_plant, drifted_plant, dead_address, cut_off, unheard, no_engine, ask):
     expected = {
         "LimitLikelyExceeded": f"{plant.name} is above its limit, with a chance of 100%",
         "SensorNotGood": f"{stopped_plant} is in doubt: stale",
         "ModelDrifted": f"{drifted_plant} has drifted, and should be retrained",
         "ConnectorDown": f"The connector {cut_off} is not connected",
+        "ChannelFailing": f"Events do not reach the channel {unheard}",
+        "EngineDown": f"No engine evaluates the models of {no_engine}, or its database is down",
         "SoftgaugeDown": f"softgauge at {dead_address} cannot be scraped",
     }
     assert set(expected) == set(re.findall(r"alert: (\w+)", RULES))

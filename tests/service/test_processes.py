@@ -162,7 +162,7 @@ def test_the_demo_prints_a_request_that_works_also_after_a_restart(installation)
         answer = subprocess.run(line, shell=True, capture_output=True, env=os.environ | {"no_proxy": "*"}).stdout
         assert b'"version":1' in answer
         assert b'"quality":"good"' in answer
-        assert "baseline: linear" in server.output
         server.client.headers["Authorization"] = f"Bearer {(installation.home / 'admin.key').read_text().strip()}"
         eventually(partial(plant_is_read, server.client), pause=0.2)
+        assert "The permit nitrogen" in server.wait_for(r"An alert was raised.*|Ctrl-C|Traceback")[0]
         server.stop()
