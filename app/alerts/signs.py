@@ -16,7 +16,7 @@ from app.permits.schemas import PermitOutlook
 
 DRIFT_CLEARS = 0.8
 """Drift clears at this share of what raised it."""
-_LOST_INPUTS = {"missing", "bad_quality", "not_a_number"}
+_FAILED_INPUTS = {"missing", "bad_quality", "not_a_number", "frozen", "out_of_range", "inconsistent"}
 
 
 class CannotJudge(Exception):
@@ -140,8 +140,8 @@ def _by_chance(look: Look, turn: Turn, detail: str, prediction: dict[str, Any], 
 
 
 def _may_clear(prediction: dict[str, Any]) -> bool:
-    """Return whether a prediction can show that a cause is gone. One that lacks an input which matters cannot."""
-    return prediction["quality"] != "bad" and not any(each["code"] in _LOST_INPUTS for each in prediction["reasons"])
+    """Return whether a prediction can show that a cause is gone. One that a failed input puts in doubt cannot."""
+    return prediction["quality"] != "bad" and not any(each["code"] in _FAILED_INPUTS for each in prediction["reasons"])
 
 
 def _reasons(prediction: dict[str, Any] | None) -> str:

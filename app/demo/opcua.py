@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from asyncua import Server, ua
 
 from app.demo import live
-from app.demo.plant import INPUTS
+from app.demo.plant import INPUTS, TARGET
 
 NAMESPACE = "urn:softgauge:demo"
 OUTPUTS = {"value": "estimate", "lower": "lower", "upper": "upper", "quality": "quality", "heartbeat": "heartbeat"}
@@ -36,6 +36,7 @@ async def _serve(start: datetime, url: Future[str]) -> None:
     space = await server.register_namespace(NAMESPACE)
     plant = await server.nodes.objects.add_folder(ua.NodeId("plant", space), "plant")
     tags = {name: await plant.add_variable(ua.NodeId(name, space), name, 0.0) for name in INPUTS}
+    lab = await plant.add_variable(ua.NodeId(TARGET, space), TARGET, 0.0)
     for name in OUTPUTS.values():
         initial = ua.Variant(0, ua.VariantType.Int16) if name in ("quality", "heartbeat") else ua.Variant(0.0)
         await (await plant.add_variable(ua.NodeId(name, space), name, initial)).set_writable()
@@ -45,6 +46,8 @@ async def _serve(start: datetime, url: Future[str]) -> None:
         row = live.tags(start, due - 1, due).row(0, named=True)
         for name, node in tags.items():
             await node.write_value(ua.DataValue(ua.Variant(row[name]), SourceTimestamp=row["time"]))
+        sampled, result = live.results(start, due - live.LAB_EVERY, due).row(-1)  # The newest that has arrived.
+        await lab.write_value(ua.DataValue(ua.Variant(result), SourceTimestamp=sampled))
         return start + due * live.PERIOD
 
     next_row = await measure()

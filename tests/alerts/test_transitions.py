@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.alerts.schemas import AlertSettings
+from app.alerts.signs import Look, of_limit
 from app.alerts.transitions import AlertStatus, Sign, Turn
+from app.core.uncertainty.limits import Limits
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 SIGNS = {"+": {"holds": True}, "-": {"gone": True}, "~": {}, "?": {"unknown": True}}
@@ -57,3 +59,14 @@ def test_a_channel_hears_raised_and_cleared_in_turn_and_ends_up_with_the_truth(m
         assert seen == (["raised", "cleared"] * 10)[: len(seen)]
         assert (len(seen) % 2 == 1) == (turns[-1].status.state == "raised")
     assert not any(turn.to_send for turn in turns if turn.silenced)
+
+
+def test_a_low_estimate_clears_an_alert_unless_an_instrument_has_failed():
+    def clears(quality, code):
+        reasons = [{"code": code, "detail": "Why."}]
+        present = {"value": 5.0, "exceedance": 0.0, "quality": quality, "reasons": reasons}
+        (sign,) = of_limit(Look(START, 1, "TN", limits=Limits.of(10), present=present), followed("+")[0])
+        return sign.gone
+
+    assert [clears("uncertain", code) for code in ("lab_overdue", "stale", "frozen", "missing")] == [1, 1, 0, 0]
+    assert not clears("bad", "plant_off")

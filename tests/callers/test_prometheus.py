@@ -76,7 +76,9 @@ def ask(plant, dead_address, no_engine, tmp_path_factory):
             yield lambda path, **params: api.get(path, params=params).raise_for_status()
 
 
-def test_every_rule_fires_where_it_should(plant, stopped_plant, drifted_plant, dead_address, cut_off, unheard, no_engine, ask):
+def test_every_rule_fires_where_it_should(
+    plant, stopped_plant, drifted_plant, dead_address, cut_off, unheard, no_engine, ask
+):
     expected = {
         "LimitLikelyExceeded": f"{plant.name} is above its limit, with a chance of 100%",
         "SensorNotGood": f"{stopped_plant} is in doubt: stale",
