@@ -23,7 +23,7 @@ from app.core.tuning.search import Searcher
 from app.core.tuning.selection import select_model
 
 MAX_REPLAYED, MAX_ORIGINS, MAX_PAIRS, FEWEST_ORIGINS = 2000, 500, 25_000, 24
-EXAMPLES, REFITS, MOST_ANALOGUE_STEPS = 1200, 12, 1000
+EXAMPLES, REFITS, MOST_ANALOGUE_STEPS, FEWEST_TO_FIT = 1200, 12, 1000, 600
 RESERVED = 0.25
 """The regression's least weight. It alone goes on learning, so a record from calm times would underrate it."""
 AMPLE_BUDGET = 10.0
@@ -71,8 +71,8 @@ def train(
     else:
         ensemble = unfitted_experts(prepared, split, steps, max(1, REFITS * thrift))
         seasons, size = ensemble.baseline.seasons, split.test - split.first
-        # What is fitted once to a few cycles has learned their accidents, and goes far astray later.
-        mature = size >= max(2 * seasons.longest, 8 * seasons.cycle)
+        # What is fitted once to a few cycles or rows has learned their accidents, and goes far astray later.
+        mature = size >= max(2 * seasons.longest, 8 * seasons.cycle, FEWEST_TO_FIT)
         fitted = ["method"] * (mature or design.method != "auto")
         fitted += ["analogue_correction", "analogues"] * (mature and steps <= MOST_ANALOGUE_STEPS and thrift == 1)
         examples = min(round(EXAMPLES * max(thrift, 0.25)), 3 * (split.stop - split.first))
