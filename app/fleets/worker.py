@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.infra import malloc
 from app.core import tasks
 from app.core.evaluation.explanations import spaced
 from app.core.spec.recipe import Recipe
@@ -59,6 +60,21 @@ class BatchLog(StoredTrialLog):
 
 class FleetWorker(Worker):
     """One worker process, for single jobs and those of fleets."""
+
+    _kept: Snapshot | None = None
+    """The dataset of the last batch. The next one most likely reads the same, and a wide one is slow to decode."""
+
+    def _pinned(self, job: sa.Row[Any]) -> Snapshot:
+        view, self._kept = self._kept, None
+        if not (view and job.fleet and (view.id, view.revision) == (job.dataset_id, job.revision)):
+            view = super()._pinned(job)
+        self._kept = view if job.fleet else None
+        return view
+
+    def _rest(self) -> None:
+        if self._kept:
+            self._kept = None
+            malloc.trim_heap()
 
     def _trial_log(self, job: sa.Row[Any]) -> StoredTrialLog:
         return BatchLog(self._database, job) if job.fleet else super()._trial_log(job)
@@ -123,7 +139,9 @@ class FleetWorker(Worker):
                 recipes[member.model] = tasks.check(recipe_of(fleet.request, member.target), view)
             except Exception as fault:
                 results[member.model] = _failure(fault, job, "refused" if isinstance(fault, ApiError) else "failed")
-        rivals = [rival_of(self._models, name, job.promote) for name in recipes]
+        with self._database.reading() as connection:
+            existing = set(connection.scalars(sa.select(models.c.name).where(models.c.name.in_(recipes))))
+        rivals = [rival_of(self._models, name, job.promote) if name in existing else None for name in recipes]
         outcomes = _outcomes(fleet, list(recipes.values()), rivals, view, trial_log) if recipes else []
         made = {}
         for (name, recipe), rival, outcome in zip(recipes.items(), rivals, outcomes, strict=True):

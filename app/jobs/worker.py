@@ -62,8 +62,14 @@ class Worker:
             del self._cut_off[0]
         if not self._has_job:
             with self._database.reading() as connection:
-                if _ANY_QUEUED(connection):
-                    queue.wake()
+                waiting = _ANY_QUEUED(connection)
+            if waiting:
+                queue.wake()
+            else:
+                self._rest()
+
+    def _rest(self) -> None:
+        """Let go of whatever was kept for the next job."""
 
     def run(self, job_id: str, attempt: int) -> None:
         self._has_job = True
