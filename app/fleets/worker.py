@@ -7,7 +7,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.infra import malloc
 from app.core import tasks
 from app.core.evaluation.explanations import spaced
 from app.core.spec.recipe import Recipe
@@ -18,6 +17,7 @@ from app.fleets import batches
 from app.fleets.members import cells_of, recipe_of
 from app.fleets.tables import UNTRIED, fleets, members
 from app.fleets.totals import totals_of
+from app.infra import malloc
 from app.jobs.queue import Queue
 from app.jobs.trial_log import LeaseLost, StoredTrialLog
 from app.jobs.versions import NewVersion, Rival, rival_of

@@ -36,7 +36,7 @@ def _require(frame: Frame, name: str, role: str) -> Array:
 
 def each_alone(dataset: DatasetView, names: list[str]) -> Frame:
     """Return what `check_target` and `check_features` look at. It reads no other column, and joins none by time."""
-    empty = {name: np.empty(0) for name in value_columns(dataset)}
+    empty: dict[str, Array] = dict.fromkeys(value_columns(dataset), np.empty(0))
     return Frame(empty | {name: dataset.series([name]).columns[name] for name in names if name in empty})
 
 

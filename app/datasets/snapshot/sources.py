@@ -50,7 +50,8 @@ class SegmentSource:
         dictionary: StringDictionary,
     ) -> None:
         wanted = {*projection.columns, schema.time_column}
-        fields = [field for field in segment.extents if schema.own_name(field[0]) in wanted]
+        sent_as = (wanted - schema.aliases.keys()) | {alias for alias, own in schema.aliases.items() if own in wanted}
+        fields = [field for field in segment.extents if field[0] in sent_as]
         held = {schema.own_name(name) for name, _ in fields}
         lines = [line for line, name in enumerate(projection.columns) if name in held]
         rows = raw_rows.read(
