@@ -79,7 +79,7 @@ def test_two_people_change_an_alert_which_is_then_silenced_and_deleted(open_brow
     plant.add("tn", limit=20)
     site.client.post("/v1/alerts", json={"name": "new", "model": "tn", "when": "limit"}).raise_for_status()
     first, second = (enter(open_browser(), site, "/alerts/alerts") for _ in range(2))
-    for page, label, value in ((first, "Raise at a chance of (%)", "30"), (second, "Raise once it has lasted", "2")):
+    for page, label, value in ((first, "Raise at a chance of (%)", "30"), (second, "Raise once it has lasted", "120")):
         follow(page, "Change")
         page.get_by_label(label).fill(value)
     first.refusals.append(422)

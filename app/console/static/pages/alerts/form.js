@@ -2,11 +2,9 @@
 import { all, get, post, save } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import * as forms from "../../lib/forms.js";
-import { empty, heading, link, notice, toast } from "../../lib/parts.js";
 import { follow } from "../../lib/live.js";
-import { can } from "../../lib/session.js";
+import { empty, heading, link, notice, toast } from "../../lib/parts.js";
 import { go } from "../../lib/visit.js";
-import { refusal } from "../../lib/wording/refusals.js";
 import { beyond } from "../model/reading.js";
 import { addChannel } from "./channels.js";
 
@@ -56,7 +54,7 @@ function channelChoices(channels, chosen) {
 function settingsFields(alert, channels) {
   const [chance, clearChance] = [percentInput(alert.chance), percentInput(alert.clear_chance, "Default")];
   const [lasting, gone] = [alert.for_seconds, alert.clear_seconds].map((seconds) =>
-    forms.durationInput(seconds, "Default"),
+    forms.durationInput(seconds, "Default", 60),
   );
   const [permit, told] = [select([]), channelChoices(channels, alert.channels ?? [])];
   const byChance = [
@@ -67,10 +65,10 @@ function settingsFields(alert, channels) {
 
   function fit(when, model) {
     const [, usual] = CAUSES[when];
-    for (const own of byChance) own.hidden = own.querySelector("input").disabled = !usual;
+    forms.offer(usual, ...byChance);
     chance.placeholder = forms.typed(inPercent(usual));
     lasting.firstChild.placeholder = when === "quality" ? "1 minute" : "At once";
-    which.hidden = when !== "permit";
+    forms.offer(when === "permit", which);
     fill(permit, [
       ...select([["", "Each of them"], ...new Set([...Object.keys(model.permits), alert.permit])], alert.permit)
         .options,
@@ -100,7 +98,6 @@ const done = ({ name, model }) => {
 const actions = (back) => h(".row", forms.submit("Save alert"), link(back, "Cancel", ".button"));
 
 export async function newAlertPage(query) {
-  if (!can("admin")) throw refusal({ code: "insufficient_scope" });
   const [every, alerts, channels] = await Promise.all(
     ["models", "alerts", "channels"].map((kind) => all(`v1/${kind}`)),
   );
@@ -168,7 +165,6 @@ export async function newAlertPage(query) {
 }
 
 export async function changeAlertPage(query) {
-  if (!can("admin")) throw refusal({ code: "insufficient_scope" });
   const path = `v1/alerts/${encodeURIComponent(query.alert)}`;
   const [alert, channels] = await Promise.all([get(path), all("v1/channels")]);
   const settings = settingsFields(alert, channels);

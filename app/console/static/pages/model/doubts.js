@@ -10,23 +10,28 @@ import { plain } from "../../lib/wording/plain.js";
 const MOST_NAMED = 4;
 const INSTRUMENT = "Check the instrument.";
 
-// Each has its few words, what to do about it, and the dataset's tab where that is done.
+// Each is the scope that it takes to act there, and the address for a dataset and a target.
+const LAB = ["write", (dataset, column) => `/datasets/${dataset}/lab${queryText({ column })}`];
+const FEED = ["admin", (dataset) => `/connectors${queryText({ dataset })}`];
+const ZONE = ["admin", (dataset) => `/datasets/${dataset}/settings`];
+
+// Each has its few words, what to do about it, and where that is done.
 const DOUBTS = {
   missing: ["No value", "Check the instrument and its feed."],
   not_a_number: ["Not a number", "Check what its feed sends."],
   out_of_range: ["Far outside the training range", INSTRUMENT],
   frozen: ["Frozen", INSTRUMENT],
   novel: ["Unlike anything in training", "A new measurement would show whether the value holds."],
-  stale: ["No recent data", "Check the feed."],
-  lab_overdue: ["A lab result is overdue", "Enter the newest result.", "lab"],
-  lab_disagrees: ["A lab result disagrees", "Correct that result, or confirm it below.", "lab"],
+  stale: ["No recent data", "Check the feed.", FEED],
+  lab_overdue: ["A lab result is overdue", "Enter the newest result.", LAB],
+  lab_disagrees: ["A lab result disagrees", "Correct that result, or confirm it below.", LAB],
   below_baseline: ["No better than a simple baseline", "Tune a new version with more history or other inputs."],
   inconsistent: ["Disagrees with the other inputs or the lab", INSTRUMENT],
   bad_quality: ["Marked as not good by its source", INSTRUMENT],
   relearning: ["Changed recently, and still being learned", "This ends by itself as measurements come in."],
   unreliable: ["Recent results were missed by too much", "If it goes on, tune a new version."],
   unsampled: ["Never measured at such a time", "A few measurements at such times would settle it."],
-  clock: ["Times lie ahead of the clock", "Open the dataset's settings.", "settings"],
+  clock: ["Times lie ahead of the clock", "Check the time zone in the dataset's settings.", ZONE],
   plant_off: ["The plant is not running"],
 };
 
@@ -41,11 +46,10 @@ export function inFewWords(reasons) {
 }
 
 function inSentences({ code, column, time, detail }, { model, version, clock }, withAdvice, own) {
-  const [, advice, tab] = DOUBTS[code] ?? [];
-  const path = `/datasets/${version.dataset}/${tab}${queryText({ column: tab === "lab" ? model.target : null })}`;
+  const [, advice, [scope, pathOf] = []] = DOUBTS[code] ?? [];
   // A result of the lab is no instrument.
   const isFitting = withAdvice && !(advice === INSTRUMENT && column === model.target);
-  const step = isFitting && advice && (tab && can(tab === "lab" ? "write" : "admin") ? link(path, advice) : advice);
+  const step = isFitting && (scope && can(scope) ? link(pathOf(version.dataset, model.target), advice) : advice);
   return h(
     "li",
     plain(detail),

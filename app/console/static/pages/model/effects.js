@@ -1,6 +1,6 @@
 // Each input's part in a value, or in its move.
-import { titled, toScale } from "../../lib/format.js";
 import { h } from "../../lib/dom.js";
+import { titled, toScale } from "../../lib/format.js";
 import { table } from "../../lib/parts.js";
 
 export const byEffect = (parts) => Object.entries(parts).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));

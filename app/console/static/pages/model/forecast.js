@@ -48,11 +48,15 @@ function periods(answer, { clock, quantity, unit }) {
     ["Period", (row) => clock.show(row.time)],
     [quantity, (row) => h(isOld(row) ? "s.muted" : "strong", write(row.value)), "number"],
     ["90% interval", (row) => `${write(row.lower)} to ${write(row.upper)}`, "number"],
-    where && [`Chance ${where}`, (row) => !isOld(row) && chance(row), "number"],
+    where && ["Past limit", (row) => !isOld(row) && chance(row), "number"],
     ["Quality", qualityBadge],
   ];
   const cut = answer.predictions.length > ahead.length && h("small", `The first ${MOST_LISTED} periods are listed.`);
-  return [table("Periods ahead", columns, ahead), cut];
+  return [
+    table("Periods ahead", columns, ahead),
+    where && h("small", `“Past limit” is the chance of a value ${where}.`),
+    cut,
+  ];
 }
 
 function errorByStep({ version, unit }) {

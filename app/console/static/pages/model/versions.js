@@ -6,18 +6,16 @@ import { badge, card, link, table, toast } from "../../lib/parts.js";
 import { can } from "../../lib/session.js";
 import { showAgain } from "../../lib/visit.js";
 import { refusal } from "../../lib/wording/refusals.js";
+import { changesForCallers } from "../recipe/callers.js";
+import { designName } from "../recipe/designs.js";
 import { scoreColumns } from "./accuracy.js";
 
-export function promoteButton(model, { version, recipe }) {
-  const path = `v1/models/${model.name}`;
+export function promoteButton(model, candidate) {
+  const [path, { version }] = [`v1/models/${model.name}`, candidate];
 
   async function consequence() {
-    const { features } = (await get(`${path}/versions/${model.live}`)).recipe;
-    const added = recipe.features.filter((name) => !features.includes(name));
-    return [
-      `Within a second, every caller gets it in place of version ${model.live}.`,
-      affected("It needs these inputs too, so they must be sent:", added),
-    ];
+    const changes = changesForCallers(await get(`${path}/versions/${model.live}`), candidate);
+    return [`Within a second, every caller gets it in place of version ${model.live}.`, affected("For them:", changes)];
   }
 
   async function promote() {
@@ -32,7 +30,8 @@ export function promoteButton(model, { version, recipe }) {
 }
 
 export async function versionsTab({ model, path, clock, unit }) {
-  const versions = (await all(`${path}/versions`)).reverse();
+  const [versions, presets] = await Promise.all([all(`${path}/versions`), get("v1/presets")]);
+  versions.reverse();
   const columns = [
     ["Version", ({ version }) => link(`/models/${model.name}/accuracy?version=${version}`, `Version ${version}`)],
     ["", (own) => (own.version === model.live ? badge("info", "Live") : promoteButton(model, own))],
@@ -41,11 +40,11 @@ export async function versionsTab({ model, path, clock, unit }) {
       ({ job, created }) =>
         job.startsWith("import-") ? `${clock.show(created)}, imported` : link(`/jobs/${job}`, clock.show(created)),
     ],
-    ["Method", ({ recipe, method }) => recipe.preset ?? method],
+    ["Method", ({ recipe }) => designName(recipe, presets)],
     ["Inputs", ({ recipe }) => h("span", { title: recipe.features.join(", ") }, recipe.features.length), "number"],
     ["Test rows", ({ scores }) => number(scores.rows), "number"],
     ...scoreColumns(versions[0].scores.rmse, unit),
   ];
   const about = "Each has the scores of its own test rows, so those tuned on different data compare only roughly.";
-  return card({ title: "Versions", about }, table("Versions", columns, versions));
+  return card({ title: "Versions", about }, table("Versions", columns, versions, ".records"));
 }

@@ -35,9 +35,7 @@ function grouped(answers) {
     link(`/fleets/${fleet}`, fleet),
     h("small", ` ${number(fleets.get(fleet).length)} of ${number(sizes.get(fleet).length)} are sound`),
   ];
-  const rest = [...fleets.keys()]
-    .sort()
-    .map((fleet) => [fleet ? title(fleet) : needy.length > 0 && "Sound", fleets.get(fleet)]);
+  const rest = [...fleets.keys()].sort().map((fleet) => [fleet ? title(fleet) : "Sound", fleets.get(fleet)]);
   return [["Needs attention", needy], ...rest].filter(([, some]) => some.length);
 }
 
@@ -66,7 +64,7 @@ export async function overviewPage(query) {
     "aria-label": "Search the models",
     oninput: narrow,
   });
-  const [status, alarms, board] = [h("p.muted", { role: "status" }), h(".stack"), h(".stack")];
+  const [status, alarms, board] = [h("p.muted", { role: "status" }), h(".stack"), h(".board")];
   const wallLink = link(pathOf(!isWall), isWall ? "Leave the wall view" : "Wall view", ".button");
   const background = backgrounds(draw);
   let answers = [];
@@ -83,7 +81,8 @@ export async function overviewPage(query) {
     const group = ([title, some]) =>
       h(
         "section.stack.group",
-        title && h("h2", title),
+        { style: `--models: ${some.length}` },
+        h("h2", title),
         h(
           ".tiles",
           some.filter((own) => tiled.includes(own)).map((own) => tile(own, background.of(own))),

@@ -72,9 +72,7 @@ function permitFields({ dataset, model }, permit) {
   };
 
   function onchange() {
-    for (const [statistic, own] of Object.entries(onlyFor)) {
-      own.hidden = own.querySelector("input").disabled = words.statistic.value !== statistic;
-    }
+    for (const [statistic, own] of Object.entries(onlyFor)) forms.offer(words.statistic.value === statistic, own);
   }
 
   function read() {
