@@ -63,6 +63,15 @@ def test_a_result_is_typed_with_a_comma_and_replaces_none_unasked(open_browser, 
     assert (len(results(site)), results(site)[-1]) == (21, ("07-21T06:00", 9.1))
     assert fits_a_phone(page)
 
+    conversion = {"start": "2024-07-15T00:00", "scale": 0.1, "offset": 1}
+    site.client.patch("/v1/datasets/lab", json={"conversions": {"TN": [conversion]}}).raise_for_status()
+    page.reload()
+    press(row(page, "Results", "07-21"), "Correct")
+    expect(dialog(page).get_by_label("Corrected value")).to_have_value("1,91")
+    answer(page, "Save correction", {"Corrected value": "1,95"})
+    told(page, "Replaced 1,91 with 1,95")
+    assert results(site)[-1][1] == pytest.approx(1.95), "what is typed is not converted a second time"
+
     fill_in(page, {"Column": ""})
     fill_in(page, {"Name of the new column": "TP", "Unit (optional)": "mg/l"})
     enter(page, "2024-07-21T08:00", "0,35")

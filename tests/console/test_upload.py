@@ -49,6 +49,7 @@ def test_like_notes_are_folded_and_a_unit_is_not_doubled(page, site):
     expect(page.get_by_role("listitem").filter(has_text="'Bad'").filter(visible=True)).to_have_count(1)
     expect(page.get_by_text("3 more like this")).to_be_visible()
     assert page.get_by_role("table", name="Rows").inner_text().count("mg/l") == 1
+    expect(page.get_by_label("First row of data")).to_have_attribute("placeholder", "Found: 2")
 
 
 def test_the_sheet_that_is_shown_is_the_one_that_is_stored(page, site):
@@ -75,7 +76,7 @@ def test_a_sheet_with_the_same_names_is_asked_about(page, site):
     fill_in(page, {"Store in": "lab"})
     expect(page.get_by_text("would be replaced")).to_be_visible()
     expect(page.get_by_role("button", name="Add the rows")).to_be_disabled()
-    page.get_by_label("Put before the names of number columns").fill("in_")
+    page.get_by_label("Prefix for number columns").fill("in_")
     page.keyboard.press("Enter")
     press(page, "Add the rows")
     told(page, "Added 12 values.")

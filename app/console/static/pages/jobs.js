@@ -5,7 +5,7 @@ import { duration } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { empty, heading, link, table } from "../lib/parts.js";
 import { can } from "../lib/session.js";
-import { statusBadge, whatRan } from "./job/status.js";
+import { statusBadge, versionFate, whatRan } from "./job/status.js";
 import { tuneLink } from "./tune.js";
 
 const PAGE = 50;
@@ -19,7 +19,7 @@ export async function jobsPage({ offset }) {
     ["Target", (job) => job.recipe.target],
     ["Method", (job) => whatRan(job.recipe, presets), "words"],
     ["Took", (job) => duration(job.seconds), "number"],
-    ["Result", ({ version, promoted }) => version && `Version ${version}, ${promoted ? "went live" : "not promoted"}`],
+    ["Result", versionFate],
   ];
 
   async function list() {

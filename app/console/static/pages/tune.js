@@ -19,7 +19,7 @@ export const tunePage = needs("admin", TITLE, (query) => {
     path: "/tune",
     title: TITLE,
     about: "Some rows are kept aside, so that the model is scored on data that it has never seen.",
-    naming: (exists) => (exists ? "This model gets a new version." : "A new model, by which callers ask for it."),
+    naming: (exists) => (exists ? "This model gets a new version." : "Callers will ask for it by this name."),
     action: "Start tuning",
     actions: link(`/compare${queryText(query)}`, "Compare methods", ".button"),
   };

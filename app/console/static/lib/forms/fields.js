@@ -1,7 +1,7 @@
 // Labelled fields for text, names and choices.
 import { h } from "../dom.js";
 
-const MANY_CHOICES = 12;
+const MANY_CHOICES = 16;
 let fields = 0;
 
 export function field(label, control, hint) {

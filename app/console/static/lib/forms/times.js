@@ -22,10 +22,20 @@ const FIXED_OFFSETS = Array.from({ length: 27 }, (_, index) => index - 12)
 export const timeInput = (value, attributes) =>
   input({ type: "datetime-local", step: 1, max: "9999-12-31T23:59", required: true, value, ...attributes });
 
-/** A field on `clock`, with `set(instant)` and `instant()`. An untouched one gives back exactly what it was given. */
+const DAY_IN_WORDS = new Intl.DateTimeFormat(navigator.language, { dateStyle: "long", timeZone: "UTC" });
+
+/**
+ * A field on `clock`, with `set(instant)` and `instant()`. An untouched one gives back exactly what it was given.
+ * Its `hint` spells out the day and the zone, since 01/04 is not the same day to everyone.
+ */
 export function instantInput(clock, first, attributes) {
   let given, shown;
-  const control = checkedBy(instant, timeInput(null, attributes));
+  const [control, hint] = [checkedBy(instant, timeInput(null, { step: "any", ...attributes })), h("span")];
+
+  function spell() {
+    const day = Date.parse(control.value.split("T")[0]);
+    hint.textContent = day ? `${DAY_IN_WORDS.format(day)}, in ${clock.zone}` : `In ${clock.zone}`;
+  }
 
   function instant() {
     if (!control.value) return undefined;
@@ -39,10 +49,12 @@ export function instantInput(clock, first, attributes) {
     control.value = time ? clock.field(time) : "";
     control.setCustomValidity("");
     [given, shown] = [typeof time === "number" ? new Date(time).toISOString() : time, control.value];
+    spell();
   }
 
   set(first);
-  return Object.assign(control, { instant, set });
+  control.addEventListener("input", spell);
+  return Object.assign(control, { instant, set, hint });
 }
 
 export const thisMinute = () => Math.floor(Date.now() / 60_000) * 60_000;

@@ -19,7 +19,7 @@ export const TERMS = {
   series_column: "Column of tag names",
   key_column: "Merge rows that share",
   text_columns: "Columns to keep as text",
-  prefix: "Put before the names of number columns",
+  prefix: "Prefix for number columns",
   replace: "Replace the stored values",
   suffix_k: "The K in 1.12 K",
   below_limit: "Values such as <0.05",

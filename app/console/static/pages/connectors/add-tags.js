@@ -12,6 +12,7 @@ import { interruption, setEntries } from "./state.js";
 
 const { field, input, select } = forms;
 const NEW_DATASET = "";
+const SPARSE_SHARE = 1 / 3;
 
 const folded = (name) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
 
@@ -25,11 +26,13 @@ async function destination({ connector, query }, changed) {
   const [place, name] = [select(options, wanted), forms.nameInput(forms.freeName(connector.name, datasets))];
   const naming = field("Dataset name", name, forms.NAME_HINT);
   const exists = () => datasets.some((dataset) => dataset.name === place.value);
-  const read = newestOnly(async () => (exists() ? (await get(`v1/datasets/${place.value}`)).columns : []));
+  const read = newestOnly(async () => (exists() ? get(`v1/datasets/${place.value}`) : { columns: [] }));
 
   async function load() {
     forms.offer(place.value === NEW_DATASET, naming);
-    changed((await read()).filter(({ type }) => type !== "time"));
+    const { rows, columns } = await read();
+    const values = columns.filter(({ type }) => type !== "time");
+    changed(values.map((column) => ({ ...column, count: rows - column.missing })));
   }
 
   await load();
@@ -82,7 +85,9 @@ export async function addTagsTab(context) {
   function describe({ column, fate }) {
     const known = columns.find(({ name }) => name === column.value.trim());
     const range = known?.min != null ? `, which has been ${number(known.min)} to ${number(known.max)}` : "";
-    fill(fate, known ? `Continues that column${range}` : "A new column");
+    const isSparse = known?.count < SPARSE_SHARE * Math.max(...columns.map(({ count }) => count));
+    const asking = isSparse && h("strong", " It has few values. Is it a lab result?");
+    fill(fate, known ? `Continues that column${range}.` : "A new column.", asking);
   }
 
   function showPicked() {

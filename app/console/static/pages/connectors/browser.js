@@ -8,11 +8,17 @@ import { shownValue } from "./state.js";
 
 const PAGE = 500;
 
+// A PLC shows a structure as a variable with no plain value, whose members lie inside it.
+const opens = (node) => node.kind === "folder" || node.value === null;
+// Every server has these, and they hold nothing of the plant.
+const isStandard = (node) => node.address.startsWith("i=");
+
 /**
  * `choice(node, folder)` gives the control beside a variable, and `tools(nodes, folder)` those for all that are listed.
+ * Only the variables that it `offers` are listed.
  * Each look takes one of the server's few sessions, so the values are read only when someone asks.
  */
-export function serverBrowser(path, { title, choice, tools }) {
+export function serverBrowser(path, { title, choice, tools, offers = () => true }) {
   const [trail, body, bulk] = [h("nav.trail", { "aria-label": "Folders" }), h(".stack"), h(".row")];
   const search = input({
     type: "search",
@@ -21,7 +27,7 @@ export function serverBrowser(path, { title, choice, tools }) {
     oninput: draw,
   });
   const read = newestOnly((address, offset) => get(`${path}/browse`, { address, offset, limit: PAGE }));
-  let [folders, nodes, next] = [[{ name: "Server" }], [], null];
+  let [folders, nodes, next] = [[{ name: "Top" }], null, null];
 
   async function open(wanted, offset) {
     body.ariaBusy = "true";
@@ -38,16 +44,15 @@ export function serverBrowser(path, { title, choice, tools }) {
   }
 
   function draw() {
+    if (!nodes) return;
     const folder = folders.at(-1);
-    const found = nodes.filter(({ name, address }) =>
-      `${name} ${address}`.toLowerCase().includes(search.value.toLowerCase()),
-    );
-    const variables = found.filter(({ kind }) => kind === "variable");
-    // A PLC shows a structure as a variable with no plain value, whose members lie inside it.
-    const opens = (node) => node.kind === "folder" || node.value === null;
+    const fits = ({ name, address }) => `${name} ${address}`.toLowerCase().includes(search.value.toLowerCase());
+    const found = nodes.filter((node) => fits(node) && (opens(node) || offers(node)));
+    found.sort((one, other) => isStandard(one) - isStandard(other));
+    const variables = found.filter((node) => node.kind === "variable" && offers(node));
     const opener = (node) => h("button.folder", { type: "button", onclick: () => open([...folders, node]) }, node.name);
     const columns = [
-      [title, (node) => node.kind === "variable" && choice(node, folder), "narrow"],
+      [title, (node) => node.kind === "variable" && offers(node) && choice(node, folder), "narrow"],
       ["Name", (node) => (opens(node) ? opener(node) : node.name), "words"],
       ["Value when listed", (node) => node.kind === "variable" && shownValue(node.value), "number"],
       ["Node id", (node) => h("span.muted", node.address), "optional"],
@@ -58,7 +63,7 @@ export function serverBrowser(path, { title, choice, tools }) {
     fill(bulk, variables.length > 1 && tools?.(variables, folder));
     fill(
       body,
-      found.length ? table("Server's tags", columns, found) : h("p.muted", "There is nothing here."),
+      found.length ? table("Server's tags", columns, found) : h("p.muted", "There is nothing to choose here."),
       next &&
         h(
           ".row",

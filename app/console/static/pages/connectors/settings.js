@@ -56,7 +56,8 @@ function connectionCard({ connector, path }) {
       ...(!wanted.username && connector.has_password && { password: null }),
     };
     async function store() {
-      await save(path, { ...connector, password: undefined }, { ...wanted, ...idle });
+      // A password is never shown, so its removal would not count as a change.
+      await save(path, "password" in idle ? { ...connector, password: true } : connector, { ...wanted, ...idle });
       toast(`Saved ${listed(changed.map((name) => `“${term(name)}”`))}.`);
       showAgain();
     }

@@ -53,12 +53,12 @@ export function tagsTab(context) {
     const columns = [
       ["Column", (name) => h("", h("strong", name), connector.results.includes(name) && h("small", " lab result"))],
       ...sampleColumns("Value", sampleOf),
-      ["Address", (name) => h("span.muted", connector.read[name])],
+      ["Address", (name) => h("small", connector.read[name])],
       can("admin") && ["", (name) => h(".row", removeButton(context, name))],
     ];
     const rest =
       found.length > SHOWN && h("p.muted", `These are ${SHOWN} of ${found.length}, faults first. Search for others.`);
-    refill(list, table("Tags", columns, found.slice(0, SHOWN), ".records.steady"), rest);
+    refill(list, table("Tags", columns, found.slice(0, SHOWN), ".records.brief.steady"), rest);
   }
 
   const about = ["Stored in ", link(`/datasets/${connector.dataset}`, connector.dataset), "."];

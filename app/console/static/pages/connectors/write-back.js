@@ -65,23 +65,27 @@ function outputsCard(context) {
       used(connector.write[model]).map(([role, address]) => h("p", h("small", `${ROLES[role][0]}: `), address)),
     );
 
+  const formLink = (model, text) => link(`/connectors/${connector.name}/write?model=${model}`, text, ".button");
+
   function show({ outputs }) {
     const columns = [
       ["Model", (model) => link(`/models/${model}`, h("strong", model))],
       ...sampleColumns("Last written", (model) => entryOf(outputs, model)),
       ["Addresses", addresses],
-      can("admin") && ["", (model) => h(".row", stopButton(context, model))],
+      can("admin") && ["", (model) => h(".row", formLink(model, "Change"), stopButton(context, model))],
     ];
     refill(list, table("Written back", columns, models, ".records.steady"));
   }
 
-  return card({ title: "Written back", about }, whileLive(show, list));
+  return card(
+    { title: "Written back", about, actions: can("admin") && formLink("", "Add a model") },
+    whileLive(show, list),
+  );
 }
 
 /** Beside each variable that may be written, a choice of what it gets, which fills the `addresses`. */
 function addressPicker({ connector, path }, addresses) {
   function choice(node) {
-    if (!node.writable) return h("small", "Read only");
     const role = Object.keys(ROLES).find((role) => addresses[role].value === node.address);
     const options = [["", "Nothing"], ...Object.entries(ROLES).map(([role, [label]]) => [role, label])];
     const control = select(options, role, { "aria-label": `${node.name} gets` });
@@ -93,7 +97,9 @@ function addressPicker({ connector, path }, addresses) {
     return control;
   }
   const browser =
-    connector.kind === "opcua" && connector.state === "connected" && serverBrowser(path, { title: "Gets", choice });
+    connector.kind === "opcua" &&
+    connector.state === "connected" &&
+    serverBrowser(path, { title: "Gets", choice, offers: (node) => node.writable });
   return browser;
 }
 
@@ -112,6 +118,7 @@ async function outputsForm(context) {
   function fit() {
     const present = entryOf(connector.write, model.value);
     if (present) for (const [role, address] of Object.entries(addresses)) address.value = present[role] ?? "";
+    if (browser) browser.draw();
   }
   forms.following([model], fit);
 
@@ -141,8 +148,11 @@ async function outputsForm(context) {
 
   const fields = Object.entries(ROLES).map(([role, [label]]) => field(label, addresses[role]));
   const parts = [h(".fields", field("Model", model)), browser && browser.element, h(".fields", fields)];
-  const about = "You will be shown what is written where before anything is.";
+  const about = "Say which address gets what. Nothing is written before you have reviewed it.";
   return card({ title: "Write a model back", about }, forms.form(review, parts, h(".row", forms.submit("Review"))));
 }
 
-export const writeBackTab = async (context) => [outputsCard(context), can("admin") && (await outputsForm(context))];
+export async function writeBackTab(context) {
+  const wantsForm = "model" in context.query || !Object.keys(context.connector.write).length;
+  return [outputsCard(context), can("admin") && wantsForm && (await outputsForm(context))];
+}

@@ -1,14 +1,14 @@
 import { all, get, post, remove } from "../../lib/api.js";
 import { localClock } from "../../lib/clock.js";
 import { h, refill } from "../../lib/dom.js";
-import { NONE, count, duration, number } from "../../lib/format.js";
+import { count, duration, number } from "../../lib/format.js";
 import { affected, ask, button, carefulButton, check, checkbox, following, input } from "../../lib/forms.js";
 import { watched } from "../../lib/live.js";
 import { badge, card, facts, heading, link, notes, notice, table, toast } from "../../lib/parts.js";
 import { can } from "../../lib/session.js";
 import { go } from "../../lib/visit.js";
 import { plain } from "../../lib/wording/plain.js";
-import { progressBar, recipeFacts, statusBadge } from "../job/status.js";
+import { progressBar, recipeFacts, statusBadge, versionFate } from "../job/status.js";
 
 const SHOWN = 200;
 const VERDICTS = { worse: ["uncertain", "Worse"], unproven: ["idle", "Unproven"], better: ["calm", "Better"] };
@@ -20,14 +20,9 @@ const COLUMNS = [
   ["Target", ({ target, model }) => (model ? link(`/models/${model}`, target) : target)],
   ["Tuning", statusBadge],
   ["Against a simple rule", ({ verdict }) => verdict && badge(...VERDICTS[verdict])],
-  ["Typical error", ({ rmse }) => number(rmse), "number"],
-  ["Result", result, "words"],
+  ["Typical error", ({ rmse }) => rmse != null && number(rmse), "number"],
+  ["Result", (member) => (member.error ? plain(member.error) : versionFate(member)), "words"],
 ];
-
-function result({ error, version, promoted }) {
-  if (error) return plain(error);
-  return version ? `Version ${version}, ${promoted ? "went live" : "not promoted"}` : NONE;
-}
 
 function membersTable(members, search) {
   const found = members.filter(({ target }) => target.toLowerCase().includes(search.toLowerCase()));

@@ -34,7 +34,7 @@ function runsChart(entrants, metric, quantity) {
   const [x, y] = [0, 1].map((side) => points.map((point) => point[side]));
   const names = { tickvals: entrants.map((_, rank) => rank), ticktext: entrants.map((_, rank) => `${rank + 1}`) };
   const layout = {
-    xaxis: axis(quantity, { rangemode: "tozero" }),
+    xaxis: axis(quantity),
     yaxis: axis("Rank", { ...names, range: [entrants.length - 0.5, -0.5], fixedrange: true }),
     showlegend: false,
   };

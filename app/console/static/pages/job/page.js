@@ -20,8 +20,8 @@ function standings(searches) {
     ["Candidates", ({ tried }) => number(tried), "number"],
     ["Best loss", ({ y }) => number(y.at(-1)), "number"],
   ];
-  const about = "The searches so far. Their losses differ in kind, so they are ranked at the end, on one measure.";
-  return card({ title: "Leaderboard", about }, table("Searches", columns, [...searches.values()]));
+  const about = "Their losses differ in kind, so they cannot be ranked by them.";
+  return card({ title: "Searches", about }, table("Searches", columns, [...searches.values()]));
 }
 
 function leaderboard({ result: { leaderboard: entrants }, recipe }) {
@@ -33,7 +33,7 @@ function leaderboard({ result: { leaderboard: entrants }, recipe }) {
     ["Share in the model", ({ weight }) => (weight ? bar(weight, percent(weight)) : h(".number", NONE)), "number"],
   ];
   const about = "Heats run on a few rows, and finals on all. None has seen the test rows.";
-  return card({ title: "Leaderboard", about }, table("Leaderboard", columns, entrants, ".records"));
+  return card({ title: "Leaderboard", about }, table("Leaderboard", columns, entrants));
 }
 
 /** The version that a job made, unless its model was deleted. A later model may have the same name and number. */

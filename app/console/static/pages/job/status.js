@@ -16,6 +16,9 @@ export function statusBadge({ status, progress }) {
 export const progressBar = ({ finished, progress }) =>
   !finished && h("progress", { value: progress, "aria-label": "Progress" });
 
+export const versionFate = ({ version, promoted }) =>
+  version && `Version ${version}, ${promoted ? "went live" : "not promoted"}`;
+
 export const isComparison = ({ compare }) => compare.length > 0;
 
 export const whatRan = (recipe, presets) =>

@@ -1,6 +1,6 @@
 // The fields of a recipe. Each starts from `base`, an earlier recipe, of which whatever has no field is kept.
 import { h } from "../../lib/dom.js";
-import { duration, listed } from "../../lib/format.js";
+import { listed } from "../../lib/format.js";
 import * as forms from "../../lib/forms.js";
 import { term } from "../../lib/wording/plain.js";
 import { DESIGN_FIELDS, designName, designOf } from "./designs.js";
@@ -16,10 +16,10 @@ export const TASKS = {
 };
 
 const METRICS = {
-  rmse: "Root mean square (RMSE)",
-  mae: "Mean absolute (MAE)",
-  mape: "Mean percentage (MAPE)",
-  mbe: "Mean bias (MBE)",
+  rmse: "Squared (RMSE)",
+  mae: "Absolute (MAE)",
+  mape: "In percent (MAPE)",
+  mbe: "Bias (MBE)",
 };
 
 /** The settings that only a program can make, with their words. */
@@ -122,7 +122,7 @@ export function scoringFields({ metrics }, base) {
     more: [
       field("Error to minimise", metric),
       field(`${term("test_fraction")} (%)`, share),
-      field(term("budget_seconds"), budget, `It then ends with its best so far. At most ${duration(86_400)}.`),
+      field(term("budget_seconds"), budget, "It then ends with its best so far."),
     ],
     read: () => ({
       metric: metric.value,

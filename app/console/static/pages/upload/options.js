@@ -42,11 +42,12 @@ const OPTIONS = {
   series_column: "column",
   key_column: "column",
   prefix: "text",
-  replace: YES_NO,
+  replace: { true: "Yes" },
   suffix_k: { thousand: "Thousand", kelvin: "Kelvin" },
   below_limit: { half: "Half the limit", limit: "The limit", missing: "Missing" },
   text_columns: "columns",
 };
+const UNSET = { prefix: "None", replace: "No" };
 const HINTS = { header_row: "0 if there is none.", units_row: "0 if there is none." };
 
 export const optionsNamedIn = (text) => Object.keys(OPTIONS).filter((name) => text.includes(`\`${name}\``));
@@ -64,7 +65,9 @@ function choicesFor(name, { chosen, found, columns, sheets }) {
 
 function control(name, file) {
   const [value, found] = [file.chosen[name] === "" ? NO_COLUMN : file.chosen[name], file.found[name]];
-  const unset = found == null ? "Automatic" : `Found: ${OPTIONS[name][found] ?? found}`;
+  const words = typeof OPTIONS[name] === "object" ? OPTIONS[name] : {};
+  const unknown = UNSET[name] ?? (file.isRefused ? "Not set" : "Automatic");
+  const unset = found == null ? unknown : `Found: ${words[found] ?? found}`;
   const offered = choicesFor(name, file);
   if (offered) return select([["", unset], ...offered], value, { name });
   return input({ name, value, placeholder: unset, inputmode: OPTIONS[name] === "number" && "numeric" });
@@ -76,7 +79,7 @@ function control(name, file) {
  */
 export function optionFields(names, file, changed) {
   function one(name) {
-    if (name === "sheet" && !file.sheets) return null;
+    if (name === "sheet" && file.columns && !file.sheets) return null;
     const several = OPTIONS[name] === "columns" && file.columns;
     const element = several ? choices(term(name), several, file.chosen[name]?.split(",") ?? []) : control(name, file);
     element.addEventListener("change", () => {

@@ -17,7 +17,7 @@ const question = (text, fields) =>
 
 const clash = ({ would_replace: columns }) =>
   `Most of the stored values that it meets in ${listed(columns)} would be replaced. ` +
-  "If these are other quantities under the same names, put a word before their names.";
+  "If these are other quantities under the same names, give them a prefix, such as in_.";
 
 /** The fields that say where a file goes, with `target()` for the dataset that it is added to. */
 function destination(datasets, into) {
@@ -72,7 +72,7 @@ export const uploadPage = needs("write", "Upload a file", async ({ into }) => {
   }
 
   function show({ found, error, outline }) {
-    file.found = {};
+    [file.found, file.isRefused] = [{}, !found];
     if (found || outline) learn(found || outline, Boolean(found));
     const clashes = found?.would_replace.length > 0;
     const asked = clashes ? ["prefix", "replace"] : optionsNamedIn(error?.detail ?? "");

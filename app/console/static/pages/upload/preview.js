@@ -1,7 +1,7 @@
 // What a file would put into its dataset.
 import { clockOf } from "../../lib/clock.js";
 import { h } from "../../lib/dom.js";
-import { count, listed } from "../../lib/format.js";
+import { count, listed, sentence } from "../../lib/format.js";
 import { card, notice } from "../../lib/parts.js";
 import { columnsTable, readingNotes, rowsTable, summaryFacts } from "../dataset/tables.js";
 
@@ -11,7 +11,7 @@ const [FIRST_ROWS, NAMED_COLUMNS] = [8, 6];
 function effects({ added, replaced, hidden }, [add, replace, leave]) {
   return listed(
     [
-      `${add} ${count(added, "value")}`,
+      (added || !replaced) && `${add} ${count(added, "value")}`,
       replaced && `${replace} ${count(replaced, "stored value")}`,
       hidden && `${leave} ${count(hidden, "withdrawn value")} hidden`,
     ].filter(Boolean),
@@ -20,7 +20,7 @@ function effects({ added, replaced, hidden }, [add, replace, leave]) {
 
 export const wouldDo = (preview) => `This would ${effects(preview, ["add", "replace", "leave"])}.`;
 
-export const didDo = (written) => `${effects(written, ["Added", "replaced", "left"])}.`;
+export const didDo = (written) => sentence(`${effects(written, ["added", "replaced", "left"])}.`);
 
 function some(names) {
   const rest = names.length - NAMED_COLUMNS;

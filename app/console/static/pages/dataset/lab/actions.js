@@ -5,6 +5,7 @@ import { ask, field, input, instantInput, numberIn, numberInput } from "../../..
 import { notice, toast } from "../../../lib/parts.js";
 import { entryOf } from "../changes.js";
 import { rangeInWords } from "../rules/values.js";
+import { isAlike } from "./results.js";
 
 const FEWEST_TO_JUDGE = 5;
 const CLOCK_SLACK = 600_000;
@@ -48,7 +49,7 @@ export function actionsOn({ dataset, clock }, results, unit, changed) {
   /** Resolves to whether it was stored. `corrected` is the result that it takes the place of. */
   async function enter(result, corrected) {
     const present = (await results.at(result.time)).filter(({ id }) => id !== corrected?.id);
-    const others = present.filter(({ value }) => value !== result.value);
+    const others = present.filter(({ value }) => !isAlike(value, result.value));
     const olds = corrected ? [corrected, ...present] : present;
     const doubts = doubtsAbout(result, dataset, results.column).map((doubt) => notice("uncertain", doubt));
     if (!others.length && !doubts.length) return store(result, olds).then(() => true);
@@ -62,7 +63,11 @@ export function actionsOn({ dataset, clock }, results, unit, changed) {
   function correct(result) {
     const [time, value] = [instantInput(clock, result.time), numberInput({ value: result.value, required: true })];
     const [asking, reason] = reasonField();
-    const content = [field("Corrected value", value), field("Corrected time", time, `In ${clock.zone}`), asking];
+    const content = [
+      field("Corrected value", value, unit && `In ${unit}`),
+      field("Corrected time", time, time.hint),
+      asking,
+    ];
     const save = () => enter({ time: time.instant(), value: numberIn(value), reason: reason() }, result);
     ask({ question: `Correct ${dated(result)}`, content, yes: "Save correction", look: "" }, save);
     value.select();

@@ -1,7 +1,7 @@
 // A column's results, those that are withdrawn, and the record of its corrections.
 import { get } from "../../../lib/api.js";
 import { h, refill } from "../../../lib/dom.js";
-import { NONE, exact, sentence } from "../../../lib/format.js";
+import { NONE, count, exact, sentence } from "../../../lib/format.js";
 import { button } from "../../../lib/forms.js";
 import { card, table } from "../../../lib/parts.js";
 import { can } from "../../../lib/session.js";
@@ -10,14 +10,14 @@ import { newestOnly } from "../../../lib/visit.js";
 const AT_FIRST = 12;
 
 /** A card with `refresh()`. `read(limit)` gives {rows, more}. Without `none`, it is hidden while it has no rows. */
-function growingList({ title, about, actions, none }, columns, read) {
+function growingList({ title, about, none, look = ".records.brief" }, columns, read) {
   const [body, newest] = [h(".stack"), newestOnly(read)];
-  const element = card({ title, about, actions }, body);
+  const element = card({ title, about }, body);
   let limit = AT_FIRST;
 
   async function refresh() {
     const { rows, more } = await newest(limit);
-    const list = rows.length ? table(title, columns, rows, ".records") : h("p.muted", none);
+    const list = rows.length ? table(title, columns, rows, look) : h("p.muted", none);
     refill(body, list, more && h(".row", button("Show older ones", grow)));
     element.hidden = !rows.length && !none;
   }
@@ -43,14 +43,14 @@ export function resultLists({ path, clock }, results, quantity, actions, until) 
   };
   const changes = (result) => [
     can("write") && button("Correct", () => actions.correct(result)),
-    can("admin") && button("Withdraw", () => actions.withdraw(result), ".danger"),
+    can("admin") && button("Withdraw", () => actions.withdraw(result)),
   ];
   const restoring = (result) => can("admin") && button("Restore", () => actions.restore(result));
   const record = [
     ["Changed", ({ changed }) => clock.show(changed)],
     ["By", ({ who }) => who],
     ["Action", ({ action }) => sentence(action)],
-    ["Sampled", ({ time }) => clock.show(time)],
+    ["Sampled", ({ time, unlisted }) => (unlisted ? count(unlisted, "more value") : clock.show(time))],
     ["Old", ({ old }) => exact(old) ?? NONE, "number"],
     ["New", (correction) => exact(correction.new) ?? NONE, "number"],
     ["Reason", ({ reason }) => reason, "words"],
@@ -62,6 +62,6 @@ export function resultLists({ path, clock }, results, quantity, actions, until) 
   return [
     growingList({ title: "Results", none: "There are none." }, columns(changes), read({})),
     growingList({ title: "Withdrawn", about: "No model uses these." }, columns(restoring), read({ withdrawn: true })),
-    growingList({ title: "Record of corrections" }, record, corrections),
+    growingList({ title: "Record of corrections", look: ".records" }, record, corrections),
   ];
 }

@@ -2,8 +2,12 @@
 import { get, post, remove } from "../../../lib/api.js";
 import { can } from "../../../lib/session.js";
 import { refusal } from "../../../lib/wording/refusals.js";
+import { entryOf } from "../changes.js";
 
 const moment = (time) => ({ start: time, end: new Date(Date.parse(time) + 1).toISOString() });
+
+/** A value that was converted there and back may differ in its last digits. */
+export const isAlike = (one, other) => Math.abs(one - other) <= 1e-12 * Math.abs(one);
 
 function demandAdmin(what) {
   if (!can("admin")) throw new Error(`${what}, which takes an admin key. Nothing was changed.`);
@@ -40,17 +44,23 @@ export function resultsOf({ dataset, path, clock }, column, unit) {
     return dataset.local_times && isExact ? local : instant;
   }
 
+  /** Values are typed as they are shown, in the column's unit, but the service converts whatever it is sent. */
+  function unconverted(value, time) {
+    const step = entryOf(dataset.conversions, column)?.findLast(({ start }) => Date.parse(start) <= Date.parse(time));
+    return step ? (value - step.offset) / step.scale : value;
+  }
+
   const restore = (result, reason) => post(`${path}/rows/restore`, undefined, named(result, reason));
   const hide = (result, reason) => remove(`${path}/rows`, named(result, reason));
 
   async function write(time, value, reason) {
-    const twin = (await at(time, { withdrawn: true })).find((other) => other.value === value);
+    const twin = (await at(time, { withdrawn: true })).find((other) => isAlike(other.value, value));
     if (twin) {
       demandAdmin("This very value was withdrawn, and has to be restored");
       return restore(twin, reason).then(() => "Restored");
     }
     const body = {
-      rows: [{ [dataset.time_column]: asSent(time), [column]: value }],
+      rows: [{ [dataset.time_column]: asSent(time), [column]: unconverted(value, time) }],
       units: unit && { [column]: unit },
     };
     const { hidden, replaced, added } = await post(`${path}/rows`, body, { reason });
@@ -65,7 +75,7 @@ export function resultsOf({ dataset, path, clock }, column, unit) {
     await Promise.all(olds.map(checkUnchanged));
     const present = await at(time);
     if (present.some((now) => !olds.some(({ id }) => id === now.id))) throw refusal({ code: "changed_meanwhile" });
-    const kept = present.find((now) => now.value === value);
+    const kept = present.find((now) => isAlike(now.value, value));
     // Only a row that is merged by its time takes a new value in place of the old.
     const overwritten = dataset.key_column === dataset.time_column ? present : [kept];
     const leftOver = olds.filter((old) => !overwritten.some((now) => now?.id === old.id));

@@ -16,12 +16,12 @@ const NEW_COLUMN = "";
 const REFRESH_SECONDS = 3;
 
 /** `enter(result)` resolves to whether it was stored. */
-function entryForm({ dataset, clock }, enter, ...first) {
+function entryForm({ dataset, clock }, enter, unit, ...first) {
   // Of a dataset with no zone, nobody knows what its clock shows now.
   const time = forms.instantInput(clock, !dataset.utc_assumed && forms.thisMinute());
   const value = forms.numberInput({ required: true });
-  const zone = dataset.utc_assumed ? "As its files write times. The dataset has no time zone." : `In ${clock.zone}`;
-  const fields = h(".fields", first, field("Sampled at", time, zone), field("Value", value));
+  const zone = dataset.utc_assumed ? "As its files write times. The dataset has no time zone." : time.hint;
+  const fields = h(".fields", first, field("Sampled at", time, zone), field("Value", value, unit && `In ${unit}`));
   const element = forms.form(save, fields, h(".row", forms.submit("Save result")));
   let isTyped = dataset.utc_assumed;
   time.addEventListener("input", () => (isTyped = true));
@@ -44,7 +44,7 @@ function firstResult(context, picker, show) {
     const [column, stated] = [name.value.trim(), unit.value.trim() || undefined];
     return actionsOn(context, resultsOf(context, column, stated), stated, () => show(column)).enter(result);
   }
-  return entryForm(context, enter, picker, field("Name of the new column", name), field("Unit (optional)", unit));
+  return entryForm(context, enter, null, picker, field("Name of the new column", name), field("Unit (optional)", unit));
 }
 
 export async function labTab(context) {
@@ -60,16 +60,16 @@ export async function labTab(context) {
   const [results, unit] = [resultsOf(context, column), unitOf(dataset, column)];
   const actions = actionsOn(context, results, unit, refresh);
   const until = forms.instantInput(clock, null, { required: false, onchange: refresh });
-  const [shown, ...others] = resultLists(context, results, titled(column, unit), actions, until);
-  const entry = mayWrite(dataset) && entryForm(context, actions.enter, picker);
+  const [shown, withdrawn, record] = resultLists(context, results, titled(column, unit), actions, until);
+  const entry = mayWrite(dataset) && entryForm(context, actions.enter, unit, picker);
   shown.firstChild.after(h(".inline", !entry && picker, field("Sampled before (optional)", until)));
 
   async function refresh() {
     if (entry) entry.keepTime();
     const overtaken = (error) => isAbandoned(error) || Promise.reject(error);
-    await Promise.all([shown, ...others].map((list) => list.refresh().catch(overtaken)));
+    await Promise.all([shown, withdrawn, record].map((list) => list.refresh().catch(overtaken)));
   }
 
   await refresh();
-  return [entry, watched(REFRESH_SECONDS, refresh, shown, others)];
+  return [entry, watched(REFRESH_SECONDS, refresh, h(".stack", h(".halves.tops", shown, withdrawn), record))];
 }

@@ -41,7 +41,7 @@ export function ruleCard(context, { title, about, rules, columns, adding, changi
     h(
       ".row",
       changing && button("Change", () => open(changing, rule)),
-      removal && button("Remove", () => remove(rule), ".danger"),
+      removal && button("Remove", () => remove(rule)),
     );
   const editable = mayChange(context.dataset);
   const list = table(title, [...columns, editable && ["", buttons]], rules, ".records");

@@ -34,6 +34,7 @@ export function conversionsCard(context) {
         offset: numberIn(offset),
         unit: unit.value || null,
       };
+      if (!step.scale) throw new Error("Multiplying by 0 would lose every reading.");
       await editList(context, "conversions", column.value, (steps) => {
         if (!steps.some((other) => isAt(other.start, step.start))) return [...steps, step];
         throw new Error(`${column.value} has a conversion from that time already. Remove it first.`);
@@ -42,7 +43,7 @@ export function conversionsCard(context) {
     }
     const numbers = h(".pair", field("Multiply by", scale), field("Then add", offset));
     const newUnit = field("New unit (optional)", unit, "As files state it from then on.");
-    return { fields: [picker, field("From", start, `In ${clock.zone}`), numbers, newUnit, example], save };
+    return { fields: [picker, field("From", start, start.hint), numbers, newUnit, example], save };
   }
 
   return ruleCard(context, {
@@ -75,7 +76,7 @@ export function resetsCard(context) {
       await editList(context, "resets", column.value, added);
       return `Added a reset of ${column.value} at ${clock.show(time.instant())}.`;
     }
-    return { fields: [picker, field("Replaced at", time, `In ${clock.zone}`)], save };
+    return { fields: [picker, field("Replaced at", time, time.hint)], save };
   }
 
   return ruleCard(context, {

@@ -15,7 +15,7 @@ export function rulesTab(context) {
     timed && resetsCard,
   ];
   return h(
-    ".halves",
+    ".halves.rules",
     cards.map((build) => build && build(context)),
   );
 }
