@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.callers.plant import nitrogen
-from tests.connectors.plants import ModbusPlant, UaPlant
+from tests.connectors.plants import ModbusPlant, MqttPlant, UaPlant
 from tests.connectors.servers import PASSWORD
 from tests.connectors.steps import make_certificate, make_sensor
 from tests.console.dialogs import answer, dialog, fill_in, fits_a_phone, row, rows, told, visit
@@ -50,7 +50,7 @@ def test_a_secure_server_is_trusted_and_browsed_by_two_people(open_browser, site
         fill_in(other, {"Column for lab": "TN"})
         for each in (page, other):
             press(each, "Add the tags")
-            told(each, "Added 1 tag.")
+            told(each, "Added 1 tag to plc.")
         expect(rows(page, "Tags")).to_contain_text(["flow900", "TN"])
         assert (plc(site)["read"], plc(site)["results"]) == ({"flow": "ns=2;s=flow", "TN": "ns=2;s=lab"}, ["TN"])
         assert fits_a_phone(page)
@@ -105,3 +105,21 @@ def test_nothing_is_written_or_stopped_before_it_has_been_named(page, site, tmp_
         open_tab(page, "Settings")
         agree(page, "Delete connector")
         expect(page.get_by_text("Nothing is connected yet")).to_be_visible()
+
+
+def test_a_topic_is_read_by_its_path_and_a_sign_in_can_be_dropped(page, site, tmp_path):
+    with closing(MqttPlant(tmp_path)) as plant:
+        visit(page, site, "/connect")
+        fill_in(page, {"Protocol": "mqtt", "Address": plant.url, "User name": "operator", "Password": PASSWORD})
+        press(page, "Connect")
+        fill_in(page, {"Topic": "plant/tank", "Path to the value": "probes.0.o2"})
+        press(page, "Choose this tag")
+        press(page, "Add the tags")
+        tag = row(page, "Tags", "o2")
+        # The connector subscribes a moment after it has the tag, and a message before that is lost.
+        eventually(lambda: plant.set("tank", '{"probes": [{"o2": 2.25}]}') or "2.25" in tag.inner_text(), pause=0.3)
+        open_tab(page, "Settings")
+        fill_in(page, {"User name": ""})
+        press(page, "Save")
+        told(page, "Saved “User name”.")
+        assert (plc(site)["username"], plc(site)["has_password"]) == (None, False)

@@ -47,6 +47,14 @@ export function freeName(text, taken) {
   return candidate;
 }
 
+/** A field for the name of a new thing. It starts like `text`, and refuses the names of those `taken`. */
+export function newNameInput(text, taken) {
+  function check({ value }) {
+    if (taken.some((other) => other.name === value)) throw new Error("This name is taken. Choose another.");
+  }
+  return checkedBy(check, nameInput(freeName(text, taken)));
+}
+
 const pairsOf = (options) => options.filter(Boolean).map((each) => (Array.isArray(each) ? each : [each, each]));
 
 /** Each option is a value, or [value, text]. */

@@ -56,7 +56,7 @@ export function connectionFields(kind, connector = {}) {
 
 export const connectPage = needs("admin", TITLE, async ({ dataset, model }) => {
   const kind = select(Object.entries(PROTOCOLS).map(([name, { title }]) => [name, title]));
-  const name = forms.nameInput(forms.freeName("plc", await all("v1/connectors")));
+  const name = forms.newNameInput("plc", await all("v1/connectors"));
   const connection = connectionFields(kind);
 
   async function add() {

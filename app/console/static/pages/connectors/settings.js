@@ -1,4 +1,4 @@
-import { all, remove, same, save } from "../../lib/api.js";
+import { all, get, remove, same, save } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { count, listed } from "../../lib/format.js";
 import * as forms from "../../lib/forms.js";
@@ -9,10 +9,11 @@ import { connectionFields } from "./connect.js";
 import { interruption } from "./state.js";
 import { fingerprint, ownCertificateButton } from "./trust.js";
 
-const { affected, button, carefulButton, durationInput, field, select } = forms;
+const { affected, carefulButton, durationInput, field, select } = forms;
 
 /** For a dialog: what stops when the connector does. */
-async function stoppage({ read, write, dataset }) {
+async function stoppage(path) {
+  const { read, write, dataset } = await get(path);
   const tags = Object.keys(read).length;
   const fed = (await all("v1/models")).filter((model) => tags && model.dataset === dataset && model.task !== "table");
   return [
@@ -97,7 +98,7 @@ function certificatesCard({ connector }) {
 }
 
 export function pauseButton({ connector, path }) {
-  const { name, enabled, write } = connector;
+  const { name, enabled } = connector;
   async function toggle() {
     await save(path, connector, { enabled: !enabled });
     toast(`${name} is ${enabled ? "paused" : "connecting"}.`);
@@ -107,14 +108,15 @@ export function pauseButton({ connector, path }) {
     return carefulButton(
       "Pause",
       `Pause ${name}?`,
-      async () => ["It disconnects, and keeps its settings.", ...(await stoppage(connector))],
+      async () => ["It disconnects, and keeps its settings.", ...(await stoppage(path))],
       toggle,
       "",
     );
-  const writing = () => affected("It starts writing these models to the plant again:", Object.keys(write));
-  return writing()
-    ? carefulButton("Resume", `Resume ${name}?`, writing, toggle, ".primary")
-    : button("Resume", toggle, ".primary");
+  const writing = async () => [
+    "It connects again.",
+    affected("It starts writing these models to the plant:", Object.keys((await get(path)).write)),
+  ];
+  return carefulButton("Resume", `Resume ${name}?`, writing, toggle, ".primary");
 }
 
 export function settingsTab(context) {
@@ -123,7 +125,7 @@ export function settingsTab(context) {
   const actions = carefulButton(
     "Delete connector",
     `Delete ${connector.name}?`,
-    async () => [loss, ...(await stoppage(connector))],
+    async () => [loss, ...(await stoppage(path))],
     async () => {
       await remove(path);
       toast(`Deleted ${connector.name}.`);

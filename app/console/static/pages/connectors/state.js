@@ -1,7 +1,7 @@
 // A connector's state in words, and the changes that every tab makes.
 import { change, same } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { NONE, exact, number, sentence } from "../../lib/format.js";
+import { NONE, exact, sentence } from "../../lib/format.js";
 import { affected } from "../../lib/forms.js";
 import { ago } from "../../lib/live.js";
 import { badge } from "../../lib/parts.js";
@@ -19,17 +19,13 @@ const QUALITIES = { good: "calm", uncertain: "uncertain", bad: "bad" };
 
 export const stateBadge = ({ state }) => badge(...STATES[state]);
 
-export const faults = ({ tags, outputs }) =>
-  Object.values({ ...tags })
-    .concat(Object.values(outputs))
-    .filter(({ error }) => error).length;
+export const faults = ({ tags, outputs }) => [tags, outputs].flatMap(Object.values).filter(({ error }) => error).length;
 
-export const shownValue = (value) =>
-  typeof value === "number"
-    ? Math.abs(value) < 1e5
-      ? exact(Number(value.toPrecision(6)))
-      : number(value)
-    : (value ?? NONE);
+/** A tag's value, without the noise of a PLC's 32-bit floats. */
+export function shownValue(value) {
+  if (typeof value !== "number") return value ?? NONE;
+  return exact(Number.isInteger(value) ? value : Number(value.toPrecision(6)));
+}
 
 /** The columns of a table for the newest sample at an address, which `sampleOf` finds for a row. */
 export function sampleColumns(title, sampleOf) {
@@ -52,6 +48,8 @@ export const interruption = ({ write, enabled }) =>
 /** Sets or, with null, removes entries of `read` or `write`, and keeps those that others have set meanwhile. */
 export const setEntries = ({ connector, path }, field, entries, more = () => ({})) =>
   change(path, (current) => {
+    // An address means something else on another server.
+    if (current.url !== connector.url) throw refusal({ code: "changed_meanwhile" });
     for (const [name, value] of Object.entries(entries)) {
       const [seen, now] = [connector, current].map((settings) => entryOf(settings[field], name));
       if (!same(now, seen) && !same(now, value)) throw refusal({ code: "changed_meanwhile" });

@@ -1,7 +1,7 @@
 import { all, post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
-import { NAME_HINT, durationInput, field, form, freeName, nameInput, select, submit } from "../../lib/forms.js";
+import { NAME_HINT, durationInput, field, form, newNameInput, select, submit } from "../../lib/forms.js";
 import { card, toast } from "../../lib/parts.js";
 import { go } from "../../lib/visit.js";
 import { numberColumns, timeColumns } from "./tables.js";
@@ -23,7 +23,7 @@ export async function countsTab({ dataset, path }) {
   ];
   const [period, longest] = [durationInput(null, "Automatic"), durationInput(null, "24")];
   const by = select([["", "Nothing"], ...labels]);
-  const name = nameInput(freeName(`${dataset.name}-counts`, await all("v1/datasets")));
+  const name = newNameInput(`${dataset.name}-counts`, await all("v1/datasets"));
 
   async function create() {
     const made = await post(`${path}/concurrency`, {

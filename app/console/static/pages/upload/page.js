@@ -23,11 +23,8 @@ const clash = ({ would_replace: columns }) =>
 function destination(datasets, into) {
   const options = datasets.filter((dataset) => !dataset.read_only).map(({ name }) => [name, `Add to ${name}`]);
   const place = forms.select([["", "A new dataset"], ...options], into);
-  const [name, zone] = [forms.nameInput(), forms.zoneSelect(browserZone, ["", "As the dataset"])];
+  const [name, zone] = [forms.newNameInput("", datasets), forms.zoneSelect(browserZone, ["", "As the dataset"])];
   const naming = field("Dataset name", name, forms.NAME_HINT);
-  forms.checkedBy(({ value }) => {
-    if (datasets.some((dataset) => dataset.name === value)) throw new Error("There is a dataset of this name already.");
-  }, name);
   forms.following([place], () => {
     forms.offer(!place.value, naming);
     zone.options[0].disabled = !place.value;
