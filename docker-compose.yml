@@ -17,7 +17,7 @@ x-softgauge: &softgauge
   env_file:
     - { path: .env, required: false }
   environment:
-    SOFTGAUGE_DATABASE_URL: postgresql://softgauge@postgres/softgauge
+    SOFTGAUGE_DATABASE_URL: ${SOFTGAUGE_DATABASE_URL:-postgresql://softgauge@postgres/softgauge}
     PGPASSFILE: /secrets/pgpass
   depends_on:
     postgres: { condition: service_healthy }
@@ -36,7 +36,7 @@ services:
         umask 077
         cd /secrets
         [ -s password ] || python -c "import secrets; print(secrets.token_hex(32))" > password
-        echo "*:*:*:softgauge:$$(cat password)" > pgpass
+        echo "postgres:*:*:softgauge:$$(cat password)" > pgpass
         echo "Once the API is ready, this prints the admin key: docker compose exec api cat admin.key"
 
   postgres:

@@ -1,10 +1,12 @@
 """The start of every command."""
 
 from app.infra import malloc
+from app.infra.resources import choose_polars_build
 
 
 def main() -> None:
     with malloc.gc_frozen():
+        choose_polars_build()
         from app.cli import cli
     cli()
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import sqlalchemy as sa
@@ -19,11 +18,13 @@ from rich.table import Table
 from rich.text import Text
 
 from app.client.commands import commands
+from app.core.cores import CORES
 from app.errors import ApiError
 from app.infra import malloc
 from app.infra.logs import Origin, origin, start_logging
 from app.runtime import backup
 from app.runtime.engine import running_engine
+from app.runtime.metrics_folder import metrics_folder, remove_abandoned
 from app.runtime.startup import make_home, open_database
 from app.runtime.weights import weights_cli
 from app.runtime.workers import working
@@ -41,8 +42,6 @@ cli.add_typer(commands)
 keys_cli = typer.Typer(help="Manage API keys.", no_args_is_help=True)
 cli.add_typer(keys_cli, name="keys")
 cli.add_typer(weights_cli, name="weights")
-
-CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @contextmanager
@@ -73,10 +72,10 @@ def serve(
 ) -> None:
     """Migrate the database, then start the API, the job workers and the engine."""
     with _settings() as settings, ExitStack() as cleanup:
+        remove_abandoned(home := make_home(settings))
         if processes > 1:
             # The processes add their metrics up through files. The library looks for this when imported.
-            folder = TemporaryDirectory(prefix="metrics-", dir=make_home(settings))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = cleanup.enter_context(folder)
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(cleanup.enter_context(metrics_folder(home)))
         with malloc.gc_frozen():
             from app.runtime.serve import serve
 

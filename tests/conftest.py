@@ -8,9 +8,12 @@ import pytest
 from hypothesis import is_hypothesis_test
 
 import app
+from app.infra.resources import choose_polars_build
 from app.runtime.startup import open_database
 from app.settings import Settings
 from tests.harness import Installation, running_postgres
+
+choose_polars_build()
 
 
 def pytest_addoption(parser):

@@ -82,14 +82,14 @@ async def create_dataset(request: Request, options: Annotated[CreateOptions, Que
     async with uploaded(request) as upload:
         # A file that was attached but is empty is a mistake.
         body = upload if upload.size or "multipart" in request.headers.get("content-type", "") else None
-        return await run_in_threadpool(datasets.create, body, options, await upload.idempotency())
+        return await upload.in_turn(datasets.create, body, options, await upload.idempotency())
 
 
 @router.post("/preview", dependencies=[WRITE], openapi_extra={"requestBody": {"required": True, "content": _FILE}})
 async def preview_dataset(request: Request, options: Annotated[PreviewOptions, Query()], datasets: Service) -> Preview:
     """Shows what a write would store, in a new dataset or in the one that `dataset` names, and stores nothing."""
     async with uploaded(request) as upload:
-        return await run_in_threadpool(datasets.preview, upload, options, options.dataset)
+        return await upload.in_turn(datasets.preview, upload, options, options.dataset)
 
 
 @router.get("", dependencies=[READ])
@@ -139,7 +139,7 @@ async def _write(datasets: Datasets, name: str, upload: Upload, options: WriteOp
     if upload.size <= SMALL_BODY and (records := records_in(upload())):
         receipt = await asyncio.wrap_future(datasets.write_records(name, records, options, idempotency))
     else:
-        receipt = await run_in_threadpool(datasets.write_file, name, upload, options, idempotency)
+        receipt = await upload.in_turn(datasets.write_file, name, upload, options, idempotency)
     return rows_written(receipt)
 
 

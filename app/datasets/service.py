@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from threading import Semaphore
 
 import polars as pl
 import sqlalchemy as sa
@@ -63,7 +62,6 @@ class Datasets:
         self._database = database
         self._cache = SnapshotCache(database, cache_bytes)
         self._writer = Writer(database, self._cache)
-        self._files_in_memory = Semaphore(2)
         self.dependents: dict[str, Callable[[str], Iterable[str]]] = {"counts": self._counts_of}
         """For each kind of thing that may need a dataset, a function from its name to the names of those that do."""
         self.listeners: list[Callable[[str], object]] = []
@@ -126,12 +124,11 @@ class Datasets:
             before = self.view(head.id)
             before.schema.check_writable(name)
             head = head._replace(revision=before.revision, last_row=before.last_row)
-        with self._files_in_memory:
-            write = validate_write(_read(body, options, before.schema), options, before.schema, head)
-            after = partial(before.with_write, write.schema, write.cells, write.segments)
-            effects, alone = effects_of(write, head, after) if write.size else Effects(), write.alone(name or "")
-            report = replace(write.report, notes=write.report.notes + effects.notes)
-            summary = summarize(alone, RunningTotals().of(alone), report)
+        write = validate_write(_read(body, options, before.schema), options, before.schema, head)
+        after = partial(before.with_write, write.schema, write.cells, write.segments)
+        effects, alone = effects_of(write, head, after) if write.size else Effects(), write.alone(name or "")
+        report = replace(write.report, notes=write.report.notes + effects.notes)
+        summary = summarize(alone, RunningTotals().of(alone), report)
         if name is not None:
             sent = {*map(write.schema.own_name, write.columns), *(write.schema.types.keys() - before.types.keys())}
             summary.columns = [column for column in summary.columns if column.name in sent]
@@ -150,9 +147,8 @@ class Datasets:
             with self._database.reading() as connection:
                 queries.head(connection, options.name)
         except NotFound:
-            with self._files_in_memory:
-                if dataset_id := self._create(body, options, request):
-                    return self.summary(dataset_id)
+            if dataset_id := self._create(body, options, request):
+                return self.summary(dataset_id)
         with self._database.writing() as connection:
             resent = request and DatasetTransaction(connection, options.name).find_receipt(request)
         if not resent:
@@ -202,8 +198,7 @@ class Datasets:
         with self._database.reading() as connection:
             head = queries.head(connection, name)
             schema = queries.schema(connection, head.id, head.revision)
-        with self._files_in_memory:
-            return self.write(name, _read(body, options, schema), options, request)
+        return self.write(name, _read(body, options, schema), options, request)
 
     def write_records(
         self, name: str, records: parsing.Records, options: WriteOptions, request: Idempotency | None

@@ -1,11 +1,13 @@
 """A request's body or its form's file, kept on disk if it is large."""
 
 import hashlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
-from typing import BinaryIO, cast
+from typing import BinaryIO, TypeVar, cast
 
+from anyio import CapacityLimiter
+from anyio.to_thread import run_sync
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
@@ -14,6 +16,10 @@ from app.datasets.schemas import CreateOptions
 from app.datasets.storage.transaction import Idempotency
 from app.errors import Invalid
 from app.web.bodies import MEGABYTE, parsed_form
+
+T = TypeVar("T")
+
+_LARGE_FILES, _SMALL_FILES = CapacityLimiter(2), CapacityLimiter(4)
 
 
 class Upload:
@@ -25,6 +31,10 @@ class Upload:
     def __call__(self) -> bytes:
         self._file.seek(0)
         return self._file.read()
+
+    async def in_turn(self, work: Callable[..., T], *arguments: object) -> T:
+        """Do the work that reads the file in a thread, once there is room. A small file waits for no large one."""
+        return await run_sync(work, *arguments, limiter=_LARGE_FILES if self.size > MEGABYTE else _SMALL_FILES)
 
     async def idempotency(self) -> Idempotency | None:
         if (key := self._request.headers.get("idempotency-key")) is None:

@@ -123,7 +123,11 @@ class Database:
         with self.engine.begin() as connection:
             if self.is_sqlite:
                 # A reader that turns writer fails at once with "database is locked"; this one waits.
-                _BEGIN_IMMEDIATE(connection)
+                try:
+                    _BEGIN_IMMEDIATE(connection)
+                except sa.exc.OperationalError as error:
+                    error.statement = None  # As in an outage: the caller's own statements are not to blame.
+                    raise
             yield connection
 
     def reclaim(self, *tables: sa.Table) -> None:
@@ -181,7 +185,7 @@ class RawStatement:
     It always takes the same names. Its values and results are of the driver's own types: numbers, text and bytes.
     """
 
-    def __init__(self, statement: sa.Select[Any] | sa.Insert | sa.Update | sa.TextClause) -> None:
+    def __init__(self, statement: sa.Select[*tuple[Any, ...]] | sa.Insert | sa.Update | sa.TextClause) -> None:
         self._statement = statement
         self._compiled: dict[str, tuple[str, dict[str, Any], list[str] | None]] = {}
 

@@ -1,7 +1,10 @@
 """What the system grants this process."""
 
+import os
 import sys
 from contextlib import suppress
+
+import numpy as np
 
 if sys.platform != "win32":
     import resource
@@ -9,6 +12,15 @@ if sys.platform != "win32":
 MOST_FILES = 65_536
 _OTHER_FILES = 256
 """Kept back from connections: for the database, uploads on disk and the children's pipes."""
+
+
+def choose_polars_build() -> None:
+    """Have polars load its faster build, unless the processor lacks AVX2. Left alone, it loads the other.
+
+    Call it before polars is imported. Child processes inherit the choice.
+    """
+    if "X86_V3" not in np.show_config(mode="dicts")["SIMD Extensions"].get("not found", ()):
+        os.environ.setdefault("POLARS_PREFER_PKG", "32")
 
 
 def raise_file_limit() -> None:

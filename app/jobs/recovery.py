@@ -1,7 +1,6 @@
 """Give the jobs of dead workers to living ones, which resume from the trials."""
 
 import logging
-import time
 
 import sqlalchemy as sa
 
@@ -12,6 +11,7 @@ from app.jobs.tables import UNFINISHED, current, jobs
 log = logging.getLogger(__name__)
 
 MAX_CRASHES = 3
+SWEEP_SECONDS = 0.5
 
 
 class Recovery:
@@ -21,7 +21,8 @@ class Recovery:
         self._database = database
         self._queue = Queue(database)
         self._timeout = timeout_seconds
-        self._first_seen: dict[tuple[str, int, int], float] = {}
+        self._silent: dict[tuple[str, int, int], float] = {}
+        """By job, attempt and heartbeat: for how many seconds that has stood still."""
 
     def release(self, worker: str, crash: str | None) -> None:
         """Retry the job of a worker that is known to have ended. `crash` says how, unless it was asked to stop."""
@@ -29,16 +30,24 @@ class Recovery:
             self.retry(job_id, attempt, crash)
 
     def sweep(self) -> None:
-        """Retry the jobs whose heartbeat stands still, because their worker ended or froze unseen."""
+        """Retry the jobs whose heartbeat stands still, because their worker ended or froze unseen.
+
+        Call it every `SWEEP_SECONDS`. Silence is counted in sweeps, each of which could write, and not by the clock.
+        So a long write, or a paused machine, is not held against the workers.
+        """
         # After an outage, every worker gets its full time again.
-        seen, self._first_seen = self._first_seen, {}
+        before, self._silent = self._silent, {}
         with self._database.reading() as connection:
             query = sa.select(jobs.c.id, jobs.c.attempt, jobs.c.heartbeat).where(jobs.c.status.in_(UNFINISHED))
             beats = [tuple(row) for row in connection.execute(query)]
         waiting = self._queue.waiting() if beats else set()
-        self._first_seen = {beat: seen.get(beat, time.monotonic()) for beat in beats if beat[:2] not in waiting}
-        for (job_id, attempt, heartbeat), since in self._first_seen.items():
-            if time.monotonic() - since > self._timeout:
+        beats = [beat for beat in beats if beat[:2] not in waiting]
+        if before.keys() & beats:
+            with self._database.writing():  # On SQLite this waits, as the heartbeats do, for any long write.
+                pass
+        self._silent = {beat: before[beat] + SWEEP_SECONDS if beat in before else 0.0 for beat in beats}
+        for (job_id, attempt, heartbeat), seconds in self._silent.items():
+            if seconds > self._timeout:
                 crash = f"gave no sign of life for {self._timeout:g} s"
                 self.retry(job_id, attempt, crash, jobs.c.heartbeat == heartbeat)
 

@@ -1,5 +1,6 @@
 """The versions that one API process has in memory."""
 
+import json
 import logging
 import threading
 from functools import lru_cache
@@ -26,6 +27,8 @@ class ModelCache:
         self._models, self._datasets = models, datasets
         self._rows: dict[str, sa.Row[Any]] = {}
         self._live: dict[str, LoadedVersion] = {}
+        self._outline: object = None
+        """What is loaded, in the form that is quickest to read from the database."""
         self._refreshing = threading.Lock()
         self._load_other = lru_cache(_OTHER_VERSIONS_KEPT)(self._load)
 
@@ -40,6 +43,8 @@ class ModelCache:
     def refresh(self) -> None:
         """Catch up with the database. A new version is loaded in full before it replaces the old."""
         with self._refreshing:
+            if (outline := self._models.outline()) == self._outline:
+                return
             rows, live = {row.name: row for row in self._models.all()}, {}
             for name, row in rows.items():
                 known = self._rows.get(name)
@@ -53,6 +58,9 @@ class ModelCache:
                 if name in live and row != known:
                     live[name].settings = ModelSettings.model_validate(row.settings)
             self._live, self._rows = live, rows
+            loaded = {row.id: (row.live, row.settings) for row in rows.values()}
+            is_same = loaded == {model_id: (version, json.loads(text)) for model_id, version, text in outline}
+            self._outline = outline if is_same else None  # A change may have come between the two readings.
 
     def review(self, dataset: str | None = None) -> None:
         """Let the live table models catch up with their datasets, or only with the new settings of this one."""

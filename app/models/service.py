@@ -1,6 +1,6 @@
 """Models and their versions in the database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -10,7 +10,7 @@ from app.audit import service as audit
 from app.core.spec.recipe import Recipe
 from app.core.uncertainty.limits import Limits
 from app.errors import Conflict, Invalid, NotFound
-from app.infra.database import Database, now
+from app.infra.database import Database, RawStatement, now
 from app.models.schemas import MAX_PERMITS, ModelPage, ModelSettings, ModelSummary, Version, VersionPage
 from app.models.tables import models, versions
 from app.web.paging import Paging
@@ -22,6 +22,9 @@ VersionKey = tuple[str, int]
 _DESCRIPTIONS = sa.select(*(column for column in versions.c if column is not versions.c.fitted))
 _LIVE = sa.and_(versions.c.model_id == models.c.id, versions.c.version == models.c.live)
 _MODELS = sa.select(models, versions.c.dataset).join_from(models, versions, _LIVE)
+_OUTLINE = RawStatement(
+    sa.select(models.c.id, models.c.live, sa.cast(models.c.settings, sa.Text)).order_by(models.c.id)
+)
 
 
 def unknown_model(name: str) -> NotFound:
@@ -119,6 +122,11 @@ class Models:
         """Return the names of the models whose live version follows this dataset."""
         with self._database.reading() as connection:
             return [row.name for row in connection.execute(_MODELS.where(versions.c.dataset == dataset))]
+
+    def outline(self) -> Sequence[Any]:
+        """Return, in the driver's own types, all that decides which versions are live and with which settings."""
+        with self._database.reading() as connection:
+            return _OUTLINE(connection)
 
     def all(self) -> list[sa.Row[Any]]:
         with self._database.reading() as connection:

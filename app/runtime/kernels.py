@@ -8,6 +8,7 @@ from numba.core import event
 
 from app.core.warm_up import warm_up, warmed_up
 from app.infra import malloc
+from app.runtime.supervisor import run_to_end
 from app.settings import Settings
 
 
@@ -39,7 +40,7 @@ def _refuse() -> None:
 
 @cache
 def _announce() -> None:
-    print("Compiling the numerical kernels for this machine. It takes about a minute, once.", flush=True)
+    print("Compiling the numerical kernels for this machine. It takes a minute or two, once.", flush=True)
 
 
 def load_kernels() -> None:
@@ -49,10 +50,21 @@ def load_kernels() -> None:
 
 
 def ensure_compiled() -> None:
-    """Compile the kernels unless they are cached. An API process loads the few that it needs at their first use."""
+    """Compile the kernels unless they are cached. An API process loads the few that it needs at their first use.
+
+    A process of its own compiles them, since the compiler never gives its gigabyte of memory back.
+    """
+    if not _are_cached():
+        run_to_end("compiler", load_kernels)
+        if not _are_cached():  # No folder can be written.
+            load_kernels()
+
+
+def _are_cached() -> bool:
     try:
         # numba imports much of itself only now.
         with malloc.gc_frozen(), event.install_listener("numba:compile", _OnCompile(_refuse)):
             warmed_up()
     except _NotCached:
-        load_kernels()
+        return False
+    return True

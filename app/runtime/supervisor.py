@@ -55,6 +55,15 @@ def supervising(
             on_end(child)
 
 
+def run_to_end(name: str, program: Callable[[], None]) -> None:
+    """Run a program once in a child process, and wait for it. If the wait is cut short, the child is killed."""
+    child = _start(name, program)
+    try:
+        child.join()
+    finally:
+        child.kill()
+
+
 def _is_stopped(child: BaseProcess) -> bool:
     """Return whether a signal has stopped the child. Silence is no sign: at low priority it may rarely run."""
     with suppress(ChildProcessError):

@@ -17,7 +17,7 @@ from app.infra import malloc
 from app.infra.database import Database
 from app.infra.logs import start_logging
 from app.infra.periodic import periodic
-from app.jobs.recovery import Recovery
+from app.jobs.recovery import SWEEP_SECONDS, Recovery
 from app.runtime.supervisor import supervising
 from app.settings import Settings
 
@@ -38,7 +38,7 @@ def working(settings: Settings, database: Database, count: int) -> Iterator[None
     program = partial(_run_worker, settings, family, poll_seconds=0.01 * count)
     programs = {f"worker-{number}": program for number in range(1, count + 1)}
     # A frozen worker may hold SQLite's one lock for writing, which only its end frees.
-    with periodic(recovery.sweep, 0.5), supervising(programs, release_job, settings.worker_timeout_seconds):
+    with periodic(recovery.sweep, SWEEP_SECONDS), supervising(programs, release_job, settings.worker_timeout_seconds):
         yield
 
 
@@ -50,10 +50,11 @@ def _run_worker(settings: Settings, family: str, poll_seconds: float) -> None:
         Path("/proc/self/oom_score_adj").write_text("900")
     with malloc.gc_frozen():
         from app.fleets.worker import FleetWorker
-        from app.runtime.kernels import compiling, load_kernels
+        from app.runtime.kernels import compiling, ensure_compiled, load_kernels
 
     start_logging(settings.log_level)
     with compiling(settings):
+        ensure_compiled()
         load_kernels()
     weights.use_folder(settings.weights)
     gc.freeze()  # So that a collection after each job costs little.

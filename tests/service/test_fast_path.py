@@ -1,24 +1,19 @@
-"""Small predictions, which skip ASGI and share a pass through their model."""
+"""The fast path, which skips ASGI, and the connections that feed it."""
 
-import http.client
 import json
 import re
-import socket
-import threading
 import time
-from contextlib import closing
-from types import SimpleNamespace
+from contextlib import ExitStack, suppress
 
-import httpx
+import polars as pl
 import pytest
 
 from app.core.tasks import TableModel
-from app.infra.database import Database
-from app.runtime.api import ApiServer
-from app.settings import Settings
+from app.web import connection as http
 from app.web.middleware import RequestMiddleware
-from tests.harness import ADMIN_KEY
-from tests.service.calls import tune, upload
+from tests.harness import ADMIN_KEY, eventually
+from tests.service.calls import LONG, submit, table, tune, upload
+from tests.service.wire import answers, api_in_process, connect
 
 
 @pytest.fixture(scope="module")
@@ -30,43 +25,23 @@ def name(client):
 @pytest.fixture
 def watched(server, name, tmp_path, monkeypatch):
     """An API in this process, with the paths that have reached its `middleware`."""
-    paths, handle, ready = [], RequestMiddleware.__call__, threading.Event()
+    paths, handle = [], RequestMiddleware.__call__
 
     async def note(middleware, scope, *channels):
         paths.append(scope.get("path"))
         await handle(middleware, scope, *channels)
 
     monkeypatch.setattr(RequestMiddleware, "__call__", note)
-    with closing(Database(server.database_url)) as database, socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        api = ApiServer(Settings(home=tmp_path, api_key=ADMIN_KEY), database, ready.set)
-        (thread := threading.Thread(target=api.run, args=([listener],))).start()
-        assert ready.wait(60)
-        with httpx.Client(base_url=url, headers={"X-API-Key": ADMIN_KEY}, timeout=60, trust_env=False) as client:
-            by_middleware(client, name, [])  # The configured key is known to the fast path from its first use on.
-            paths.clear()
-            yield SimpleNamespace(url=url, client=client, middleware=paths)
-        api.should_exit = True
-        thread.join()
+    with api_in_process(server.database_url, tmp_path) as api:
+        paths.clear()
+        api.middleware = paths
+        yield api
 
 
 def request(name, rows, query="", key=ADMIN_KEY, extra=""):
     body = json.dumps({"rows": rows})
     head = f"POST /v1/models/{name}/predict{query} HTTP/1.1\r\nX-API-Key: {key}\r\nContent-Length: {len(body)}\r\n"
     return f"{head}{extra}\r\n{body}".encode()
-
-
-def connect(server):
-    host, port = server.url.removeprefix("http://").split(":")
-    return socket.create_connection((host, int(port)), timeout=30)
-
-
-def answers(connection, count=1):
-    """The status, headers and JSON of each."""
-    with connection.makefile("rb") as stream:
-        for _ in range(count):
-            status, headers = int(stream.readline().split()[1]), http.client.parse_headers(stream)
-            yield status, headers, json.loads(stream.read(int(headers["content-length"])))
 
 
 def by_middleware(client, name, rows, query=""):
@@ -149,3 +124,93 @@ def test_requests_under_way_at_a_shutdown_are_answered(server, installation, nam
             assert next(answers(connection))[0] == status
             assert not connection.recv(1)
     other.wait(30)
+
+
+@pytest.mark.parametrize("query", ["", "?format=csv", "?format=number", "?level=0.5&lower_limit=11", "?version=9"])
+@pytest.mark.parametrize("row", [{"a": 0.1, "b": 0.2}, {"a": 50, "b": "Bad"}])
+def test_both_ways_give_the_same_answer(watched, name, query, row):
+    def ask(**headers):
+        response = watched.client.post(f"/v1/models/{name}/predict{query}", json={"rows": [row]}, headers=headers)
+        own = {key: value for key, value in response.headers.items() if key not in ("date", "x-request-id")}
+        return response.status_code, own | {"content-type": own.get("content-type", "").split(";")[0]}, response.content
+
+    assert ask() == ask(**{"Content-Encoding": "identity"})
+    assert len(watched.middleware) == 1
+
+
+def test_live_writes_take_it_and_keep_their_scope_receipts_and_audit(watched, client):
+    name = upload(client, table(20).with_columns(time=pl.datetime(2024, 1, pl.int_range(1, 21), time_zone="UTC")))
+    reader, feed = (client.post("/v1/keys", json={"name": s, "scope": s}).json()["key"] for s in ("read", "write"))
+    rows = {"rows": [{"time": "2024-01-05T00:00:00Z", "a": 7.0}]}
+    samples = {"samples": [{"column": "a", "time": "2024-02-01T00:00:00Z", "value": 1.5}]}
+
+    def write(key, what, body, **headers):
+        return watched.client.post(f"/v1/datasets/{name}/{what}", json=body, headers={"X-API-Key": key} | headers)
+
+    def is_fast(key):
+        watched.middleware.clear()
+        return write(key, "rows", {"rows": []}) and not watched.middleware
+
+    eventually(lambda: is_fast(reader) and is_fast(feed))
+    assert [write(reader, *each).status_code for each in (("rows", rows), ("samples", samples))] == [403, 403]
+    assert write(feed, "samples", samples).json()["accepted"] == 1
+    first = write(feed, "rows", rows, **{"Idempotency-Key": "once"}).json()
+    assert (first["replaced"], watched.middleware) == (1, [])
+    assert write(feed, "rows", rows, **{"Idempotency-Key": "once", "Content-Encoding": "identity"}).json() == first
+    assert [entry["who"] for entry in client.get("/v1/audit", params={"subject": name}).json()["items"]] == ["write"]
+
+
+def test_only_a_read_key_may_travel_in_the_url(watched, client, name):
+    reader, writer = (client.post("/v1/keys", json={"scope": scope}).json()["key"] for scope in ("read", "write"))
+
+    def status(key):
+        watched.middleware.clear()
+        with connect(watched) as connection:
+            connection.sendall(request(name, [], f"?key={key}").replace(b"X-API-Key", b"X-Other"))
+            return next(answers(connection))[0]
+
+    eventually(lambda: status(reader) == 200 and not watched.middleware)
+    assert status(writer) == 403
+
+
+@pytest.mark.parametrize("closing", [(b"HTTP/1.1", b"HTTP/1.0"), (b"X-API", b"Connection: close\r\nX-API")])
+def test_a_caller_that_closes_after_each_answer_takes_it_too(watched, name, closing):
+    with connect(watched) as connection:
+        connection.sendall(request(name, [{"a": 0.1, "b": 0.2}]).replace(*closing))
+        status, headers, _ = next(answers(connection))
+        assert (status, headers["connection"], connection.recv(1), watched.middleware) == (200, "close", b"", [])
+
+
+def test_chunks_trailers_and_an_early_refusal_leave_the_connection_in_step(watched, client, name):
+    rows = [{"a": 0.1, "b": 0.2}]
+    head, _, body = request(name, rows).partition(b"\r\n\r\n")
+    head = re.sub(rb"Content-Length: \d+", b"Transfer-Encoding: chunked", head) + b"\r\n\r\n"
+    chunks = b"5\r\n%s\r\n%x\r\n%s\r\n0\r\nX-API-Key: late\r\n\r\n" % (body[:5], len(body) - 5, body[5:])
+    with connect(watched) as connection:
+        connection.sendall(head.replace(ADMIN_KEY.encode(), b"wrong"))
+        assert next(answers(connection))[0] == 401
+        connection.sendall(chunks + head + chunks + request(name, rows))
+        assert [found for _, _, found in answers(connection, 2)] == [by_middleware(client, name, rows)] * 2
+
+
+@pytest.mark.parametrize("sent", [b"hello\r\n\r\n", b"GET / HTTP/1.1\r\nX: " + b"x" * 1_000_000], ids=["words", "long"])
+def test_what_is_no_request_is_refused(watched, sent):
+    with connect(watched) as connection:
+        with suppress(ConnectionError):  # The answer does not wait for the rest.
+            connection.sendall(sent)
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+def test_silent_connections_are_closed_and_busy_ones_are_not(watched, client, name, monkeypatch):
+    monkeypatch.setattr(http, "SILENT_SECONDS", 1.0)
+    job = submit(client, name, **LONG, promote="never")
+    whole = request(name, [{"a": 0.1, "b": 0.2}])
+    upload_begun = f"POST /v1/datasets/{name}/rows HTTP/1.1\r\nX-API-Key: {ADMIN_KEY}\r\nContent-Length: 99999\r\n\r\na"
+    with ExitStack() as stack:
+        stack.callback(client.post, f"/v1/jobs/{job['id']}/cancel")
+        waiting, *silent = (stack.enter_context(connect(watched)) for _ in range(6))
+        waiting.sendall(f"GET /v1/jobs/{job['id']}?wait=3 HTTP/1.1\r\nX-API-Key: {ADMIN_KEY}\r\n\r\n".encode())
+        for connection, sent in zip(silent, (b"", whole[:30], whole[:-5], upload_begun.encode(), whole), strict=True):
+            connection.sendall(sent)
+        assert next(answers(silent[-1]))[0] == next(answers(waiting))[0] == 200
+        assert [connection.recv(1) for connection in silent] == [b""] * 5

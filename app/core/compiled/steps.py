@@ -4,5 +4,5 @@ from app.core.compiled.jit import F, _compiler
 
 
 def compiled_no_alloc(function: F) -> F:
-    """Compile like `compiled` a step that allocates nothing, without counting references to its arrays."""
-    return _compiler(_nrt=False)(function)
+    """Compile like `compiled` a step that allocates nothing, to be inlined where it is called."""
+    return _compiler(_nrt=False, forceinline=True)(function)

@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the limit below reaches it)
 from threadpoolctl import threadpool_limits
 
+from app.core.cores import CORES as CORES
 from app.core.data.arrays import Array
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 TASK_OPERATIONS = 2_000_000
 """Less work than this, in multiply-adds, is not worth waking a thread for."""
 TURN_SECONDS = 0.0005

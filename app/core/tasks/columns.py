@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from app.core.data.arrays import Array, Floats
+from app.core.data.by_column import each_series
 from app.core.data.dataset import DatasetView, value_columns
 from app.core.data.frame import Frame, is_text
 from app.errors import Invalid
@@ -37,7 +38,8 @@ def _require(frame: Frame, name: str, role: str) -> Array:
 def each_alone(dataset: DatasetView, names: list[str]) -> Frame:
     """Return what `check_target` and `check_features` look at. It reads no other column, and joins none by time."""
     empty: dict[str, Array] = dict.fromkeys(value_columns(dataset), np.empty(0))
-    return Frame(empty | {name: dataset.series([name]).columns[name] for name in names if name in empty})
+    found = each_series(dataset, [name for name in names if name in empty])
+    return Frame(empty | {name: frame.columns[name] for name, frame in found})
 
 
 def check_target(frame: Frame, target: str) -> None:

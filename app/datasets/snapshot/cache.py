@@ -1,7 +1,7 @@
 """The newest snapshot of each dataset in use, and the segments that were read last, within a limit on memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from threading import Lock
 
 from app.datasets.counting import CountsView
@@ -128,8 +128,7 @@ class SnapshotCache:
             ]
         if sum(commit.size for commit in commits) != head.last_row - earlier.last_row:
             return None  # Compaction came in between.
-        stored = replace(reader, revision=head.revision, layout=reader.layout.extended(commits, [], earlier.schema))
-        return replace(earlier, revision=head.revision, last_row=head.last_row, stored=stored)
+        return earlier.with_commits(commits, head.revision)
 
     def _loaded(self, dataset_id: int, earlier: Snapshot | None) -> Snapshot:
         """Read the catalogue and the tail at one moment, and keep what still holds of an earlier snapshot."""

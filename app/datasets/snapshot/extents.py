@@ -79,7 +79,7 @@ def changed_times(reader: RowReader, revision: int) -> dict[str, tuple[int, int]
         if span := _hull(_timed(spans_of(segment, schema))):
             changes += [(name, span) for name, _ in segment.extents]
     # Each write's cells follow those of the write before, so a search by row finds where the later ones start.
-    later = slice(int(tail.cells.rows.searchsorted(_offset_after(tail, revision))), None)
+    later = slice(tail.cells.cells_before(_offset_after(tail, revision)), None)
     spans = zip(*_times_by_field(tail, later), strict=True)
     changes += [(name, span) for (name, _), span in zip(tail.cells.fields, spans, strict=True) if span[0] <= span[1]]
     found: dict[str, tuple[int, int]] = {}

@@ -105,6 +105,19 @@ class LocatedTail:
             sent, cells, np.concatenate([self.positions, positions]), np.concatenate([self.clocks, clocks])
         )
 
+    def first_write_from(self, position: int) -> int:
+        """Return the index of the first write that has a row at or after a position, or else the number of writes."""
+        later, offsets = self.positions >= position, self.cells.writes[tail.OFFSET]
+        return int(offsets.searchsorted(first, "right")) - 1 if later[first := later.argmax()] else len(offsets)
+
+    def from_write(self, write: int) -> "LocatedTail":
+        """Return only the writes from this index on, to be read."""
+        if not write:
+            return self
+        cells = self.cells.from_write(write)
+        first = self.cells.size - cells.size
+        return LocatedTail(cells, cells, self.positions[first:], self.clocks[first:])
+
     @property
     def nbytes(self) -> int:
         return self.sent.nbytes + 9 * self.sent.size + (0 if self.cells is self.sent else self.cells.values.nbytes)
@@ -123,7 +136,8 @@ class Layout:
     def latest(self) -> int:
         """No row has a later time."""
         highs = np.concatenate([self.catalogue.all_spans[HIGH], self.tail.positions])
-        return int(highs.max(initial=-UNTIMED, where=highs < UNTIMED))
+        latest = int(highs.max(initial=-UNTIMED))
+        return latest if latest < UNTIMED else int(highs[highs < UNTIMED].max(initial=-UNTIMED))
 
     def extended(self, commits: Sequence[CellList], segments: Sequence[Segment], schema: DatasetSchema) -> "Layout":
         """Return it with later writes added, for a schema that reads the earlier ones as before."""

@@ -52,7 +52,7 @@ class RowReader:
     """Shared by the readers that decode a segment alike, so that they find each other's in the cache."""
     unsaved: Callable[[Layout], Layout] | None = None
     """Adds to a stored layout the writes that are not committed yet."""
-    _tails: dict[tuple[int, Projection], TailSource] = field(default_factory=dict, init=False)
+    _tails: dict[tuple[int, Projection, int], TailSource] = field(default_factory=dict, init=False)
 
     def blocks(
         self,
@@ -80,7 +80,7 @@ class RowReader:
             try:
                 for low, high in ranges:
                     cached = keep and (first is not None or len(ranges) == 1)
-                    sources = self._sources(layout, projection, overlapping(spans, low, high), cached)
+                    sources = self._sources(layout, projection, overlapping(spans, low, high), cached, low)
                     for part in _ranges_by_rows(sources, low, high, first, most, backwards):
                         if len((block := self._block(layout, projection, sources, *part)).raw):
                             yield block
@@ -98,7 +98,7 @@ class RowReader:
             spans = self._spans(layout, projection)
             spans = spans[:, wanted.searchsorted(spans[HIGH], "right") > wanted.searchsorted(spans[LOW])]
             try:
-                sources = self._sources(layout, projection, spans, len(wanted) == len(positions))
+                sources = self._sources(layout, projection, spans, len(wanted) == len(positions), int(wanted[0]))
                 picks = [(source, _rows_at(source.positions, wanted)) for source in sources]
                 yield self._as_block(self._gather(layout, projection, picks), projection)
                 positions = positions[len(wanted) :]
@@ -157,14 +157,17 @@ class RowReader:
     def _spans(self, layout: Layout, projection: Projection) -> Ints:
         return layout.catalogue.all_spans if projection.every_row else layout.catalogue.spans(projection.columns)
 
-    def _sources(self, layout: Layout, projection: Projection, spans: Ints, keep: bool) -> list[Source]:
+    def _sources(
+        self, layout: Layout, projection: Projection, spans: Ints, keep: bool, start: int = FIRST
+    ) -> list[Source]:
+        """Return the segments of these spans, and the tail's writes but for the first ones that lie before `start`."""
         segments = layout.catalogue.segments
         found: list[Source] = [
             self._decoded(segments[k], projection, keep) for k in dict.fromkeys(spans[SEGMENT].tolist())
         ]
-        if layout.tail.sent.size:
-            if (source := self._tails.get(key := (id(layout), projection))) is None:
-                source = TailSource(layout.tail, projection, self.schema, self.dictionary)
+        if layout.tail.sent.size and (write := layout.tail.first_write_from(start)) < layout.tail.cells.writes.shape[1]:
+            if (source := self._tails.get(key := (id(layout), projection, write))) is None:
+                source = TailSource(layout.tail.from_write(write), projection, self.schema, self.dictionary)
                 self._tails = dict(list(self._tails.items())[-3:]) | {key: source}
             found.append(source)
         return found

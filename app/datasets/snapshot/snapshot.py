@@ -1,5 +1,6 @@
 """A dataset as it read at one revision. This is the `DatasetView` that jobs and live models get."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -13,13 +14,15 @@ from app.core.data.frame import BAD, EVERYTHING, GOOD, UNCERTAIN, Frame
 from app.datasets.dataset_schema import DatasetSchema
 from app.datasets.snapshot import extents, series
 from app.datasets.snapshot.block import MergedRows
-from app.datasets.snapshot.layout import Catalogue, Layout
+from app.datasets.snapshot.layout import ROWS, SEGMENT, Catalogue, Layout
 from app.datasets.snapshot.raw_rows import BAD_CELL, FIRST, LAST, UNTIMED
 from app.datasets.snapshot.reader import RowReader
 from app.datasets.storage.chunks import StringDictionary
 from app.datasets.storage.segments import Segment
 from app.datasets.storage.tail import CellList
 from app.files import Kind
+
+GROUP_CELLS = 8_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,6 +165,15 @@ class Snapshot:
         frame.received.update(zip(received, found.received, strict=True))
         return frame
 
+    def groups(self, columns: Sequence[str]) -> list[list[str]]:
+        """Return the columns in groups that lie in the same segments, each of at most about `GROUP_CELLS`."""
+        layout, alike = self.reader.layout, defaultdict(list)
+        for name in columns:
+            spans = layout.catalogue.spans(tuple(self.schema.with_sources([self.schema.column_named(name)])))
+            alike[spans[SEGMENT].tobytes(), int(spans[ROWS].sum()) + layout.tail.cells.size].append(name)
+        sizes = {key: max(1, GROUP_CELLS // max(1, key[1])) for key in alike}
+        return [names[k : k + sizes[key]] for key, names in alike.items() for k in range(0, len(names), sizes[key])]
+
     def changed_since(self, revision: int) -> dict[str, tuple[int, int]]:
         """Return, for each column, the earliest and latest time whose cell may differ from that revision's.
 
@@ -178,6 +190,17 @@ class Snapshot:
         if not self.rules_since <= revision <= self.revision:
             return [(FIRST, LAST)]
         return extents.changed_positions(self.reader, revision) if revision < self.revision else []
+
+    def with_commits(self, commits: Sequence[CellList], revision: int) -> "Snapshot":
+        """Return the dataset after small writes that leave its schema as it is. It keeps the reads that still hold."""
+        layout = self.reader.layout.extended(commits, [], self.schema)
+        stored = replace(self.reader, revision=revision, layout=layout)
+        last_row = self.last_row + sum(commit.size for commit in commits)
+        later = Snapshot(self.id, self.name, self.schema, revision, last_row, stored, self.rules_since)
+        if not self.schema.has_own_key:  # A row with a key of its own may move one from anywhere.
+            new = layout.tail.positions[self.reader.layout.tail.cells.size :]
+            later._recent.inherit(self._recent, int(new.min(initial=UNTIMED)))
+        return later
 
     def with_write(self, schema: DatasetSchema, cells: Sequence[CellList], segments: Sequence[Segment]) -> "Snapshot":
         """Return the dataset as it would read after writes that are not stored, and with their schema."""

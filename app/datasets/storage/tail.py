@@ -84,10 +84,25 @@ class CellList:
         """Return the same rows with only these cells."""
         return replace(self, rows=self.rows[cells], lines=self.lines[cells], values=self.values[cells])
 
+    def cells_before(self, offset: int) -> int:
+        """Return how many cells belong to the writes before the one that starts at this offset."""
+        return int(self.rows.searchsorted(self.rows.dtype.type(offset)))  # Another type would convert all the rows.
+
+    def from_write(self, write: int) -> "CellList":
+        """Return the writes from this index on."""
+        writes = self.writes[:, write:].copy()
+        offset = int(writes[OFFSET, 0])
+        writes[OFFSET] -= offset
+        own = slice(self.cells_before(offset), None)
+        cells = self.rows[own] - offset, self.lines[own], self.values[own]
+        return CellList(self.fields, self.texts, self.size - offset, writes, *cells)
+
     def to_chunk(self, rows: Ints) -> Chunk:
         """Return the rows at these rising offsets, with the fields in which they have cells."""
-        positions = rows.searchsorted(self.rows)
-        inside = np.flatnonzero(rows.take(positions, mode="clip") == self.rows)
+        places = np.full(self.size, -1)
+        places[rows] = np.arange(len(rows))
+        positions = places.take(self.rows)
+        inside = np.flatnonzero(positions >= 0)
         lines = self.lines[inside]
         used = np.flatnonzero(np.bincount(lines))
         cells = np.full((len(used), len(rows)), np.nan)

@@ -27,18 +27,17 @@ from app.files.context import listing
 
 SHOWN_CELLS = 20
 LEAST_REPLACED = 10
+_NEVER = np.array(-np.inf, "<f8").tobytes()
 
 
 class NewestTimes:
     """For each column, a time after which it has no value. A write that lies after them needs no look at the past."""
 
     def __init__(self, schema: DatasetSchema, stored: bytes | None) -> None:
-        self.times = np.full(len(schema.columns), -np.inf)
-        known = np.frombuffer(stored or b"", "<f8")
-        self.times[: len(known)] = known
+        self.times = np.frombuffer(bytearray(stored or b"") + _NEVER * len(schema.columns), "<f8", len(schema.columns))
 
     def encode(self) -> bytes:
-        return self.times.astype("<f8").tobytes()
+        return self.times.tobytes()
 
     @classmethod
     def carried_over(cls, stored: bytes | None, before: DatasetSchema, after: DatasetSchema) -> bytes:
@@ -127,11 +126,14 @@ class _Survey:
 
     def __init__(self, write: ValidatedWrite, head: Head) -> None:
         self._schema = schema = write.schema
-        self.before, self.newest = NewestTimes(schema, head.newest).times, NewestTimes(schema, head.newest)
+        self.newest = NewestTimes(schema, head.newest)
+        self.before = self.newest.times.copy()
         self.added, self.expired, self.doubtful = 0, 0, list[Ints]()
         self._all_doubtful = write.repeats_keys or (schema.has_own_key and head.last_row > 0)
 
     def add_cells(self, cells: CellList) -> None:
+        if cells.size == 1 and self._add_next_row(cells):
+            return
         ranks, width = self._ranks(cells.fields).take(cells.lines), len(self._schema.columns)
         rows, ranks = cells.rows[valued := ranks >= 0], ranks[valued]
         if len({name for name, _ in cells.fields}) < len(cells.fields):  # A cell may have a text and a quality too.
@@ -143,6 +145,21 @@ class _Survey:
         is_past[rows[times <= self.before[ranks]]] = True
         plain = self._plain(positions, is_past)
         self.added += int(np.count_nonzero(plain[rows]))
+
+    def _add_next_row(self, cells: CellList) -> bool:
+        """Add a live feed's row of numbers and return True, if it follows all that its columns have."""
+        schema, clocked = self._schema, (self._schema.time_column, "instant")
+        if self._all_doubtful or clocked not in cells.fields or len(cells.values) != len(cells.fields):
+            return False
+        time = cells.values[cells.lines.tolist().index(cells.fields.index(clocked))].item()
+        ranks = [schema.value_ranks.get(name, -1) for name, kind in cells.fields if kind == "number"]
+        if not ranks or len(ranks) + 1 < len(cells.fields) or -1 in ranks or time < (schema.kept_from or -np.inf):
+            return False
+        if time <= max(self.newest.times.take(ranks).tolist()):
+            return False
+        self.newest.times.put(ranks, time)
+        self.added += len(ranks)
+        return True
 
     def add_segment(self, segment: Segment) -> None:
         chunk = segment.content

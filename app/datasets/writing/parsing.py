@@ -1,6 +1,7 @@
 """Reading a request's body as rows for a dataset, with what earlier writes taught."""
 
 from dataclasses import replace
+from math import isfinite
 from typing import Any
 
 import polars as pl
@@ -50,8 +51,18 @@ def known_row(row: dict[str, object], schema: DatasetSchema) -> dict[str, Any] |
         return None
     if any(name in row and row[name] not in words for name, words in schema.unsettled.items()):
         return None
-    values = files.known_values({name: [cell] for name, cell in row.items()}, schema.known)
-    return values and {name: value for name, (value,) in values.items() if value is not None}
+    measured = schema.measured
+    others = {name: [cell] for name, cell in row.items() if not (name in measured and _is_finite(cell))}
+    if any(isinstance(cell, str) and len(cell) == 10 for (cell,) in others.values()):
+        others = {name: [cell] for name, cell in row.items()}  # A date may have its hour in any column.
+    if (values := files.known_values(others, schema.known)) is None:
+        return None
+    row = row | {name: value for name, (value,) in values.items()}
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _is_finite(cell: object) -> bool:
+    return type(cell) is float and isfinite(cell)
 
 
 def read(source: bytes | Records, schema: DatasetSchema, options: WriteOptions) -> Table:

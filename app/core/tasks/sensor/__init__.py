@@ -117,7 +117,7 @@ def tune(
             own = preparation.prepare(task, inputs, recipe.signs, dataset, timing, training, bool(design.preset))
         adaptation = task.adaptation or ("none" if design.preset else "auto")
         trained = train(recipe.target, recipe.metric, design, adaptation, own, dataset, training, searcher)
-        state = SensorState(trained.ensemble, dataset)
+        state = SensorState(trained.ensemble, dataset).validated_like(trained.state)
         value, spread = state.replay(origins)
         return (trained, state, value, spread), scores_of(recipe, quantiles_of(trained), value, spread, test, credible)
 

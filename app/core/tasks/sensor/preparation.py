@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.core.data.arrays import Floats, Ints, Mask
+from app.core.data.by_column import each_series
 from app.core.data.dataset import DatasetView
-from app.core.data.frame import DAY, is_text, present
+from app.core.data.frame import DAY, Frame, is_text, present
 from app.core.evaluation import explanations
 from app.core.methods.linear import Ridge
 from app.core.screening.running import is_learned_from
@@ -63,7 +64,8 @@ def prepare(
 ) -> PreparedSensor:
     """Find the inputs' lags and what is usual for them. A `published` system gets only the lags set by hand."""
     end = int(results.times.max()) + 1
-    tags = [tag for column in inputs for tag in _tags(task, column, dataset, timing, end)]
+    learned = {name: _tags(task, name, frame, dataset, timing) for name, frame in each_series(dataset, inputs, end)}
+    tags = [tag for column in inputs for tag in learned[column]]
     longest = 0 if published else dynamics.reach(timing, int(np.ptp(results.times)))
     if task.max_lag_seconds is not None:
         longest = micros(task.max_lag_seconds)
@@ -101,10 +103,10 @@ def prepare(
     )
 
 
-def _tags(task: SensorTask, column: str, dataset: DatasetView, timing: Timing, end: int) -> list[Tag]:
+def _tags(task: SensorTask, column: str, training: Frame, dataset: DatasetView, timing: Timing) -> list[Tag]:
     low, high = dataset.ranges.get(column, (-np.inf, np.inf))
-    for until in (end, None):  # of a new instrument, the scale is known and the worth not yet
-        frame = dataset.series([column], end=until)
+    for own in (training, None):  # of a new instrument, the scale is known and the worth not yet
+        frame = dataset.series([column]) if own is None else own
         assert frame.times is not None
         cells = frame.columns[column]
         usable = present(cells) if is_text(cells) else (low <= cells) & (cells <= high)

@@ -96,6 +96,12 @@ class SensorState:
         other._epochs.update((number, replace(epoch, walk=None)) for number, epoch in self._epochs.items())
         return other
 
+    def validated_like(self, other: "SensorState") -> "SensorState":
+        """Take over what another state has found in the same inputs of the same dataset, and return this one."""
+        for number, epoch in other._epochs.items():
+            self._epochs[number] = _Epoch(epoch.monitor, epoch.rejected, newest_result=epoch.newest_result)
+        return self
+
     def sync(self, dataset: DatasetView) -> None:
         """Move on to a later revision."""
         old, self.dataset = self.dataset, dataset

@@ -1,10 +1,12 @@
 """When results are sampled and when they become known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.core.data.arrays import Array, Floats, Ints
+from app.core.data.by_column import each_series
 from app.core.data.dataset import DatasetView
 from app.core.data.frame import DAY, SECOND, is_left_out, present, usual_gap, wall_clock
 from app.core.screening.running import is_off
@@ -18,10 +20,10 @@ def micros(seconds: float) -> int:
     return round(seconds * SECOND)
 
 
-def _sample_times(dataset: DatasetView, column: str) -> Ints:
-    frame = dataset.series([column])
-    assert frame.times is not None
-    return frame.times[present(frame.columns[column])]
+def _sample_times(dataset: DatasetView, columns: list[str]) -> Iterator[Ints]:
+    for _, frame in each_series(dataset, columns):
+        assert frame.times is not None
+        yield frame.times
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,9 @@ class Timing:
     @classmethod
     def find(cls, task: SensorTask, dataset: DatasetView, target: str, features: list[str]) -> list["Timing"]:
         """Return the dataset's timing and, where results at midnight may be grab samples, that reading of it too."""
-        stamps, zone = _sample_times(dataset, target), dataset.series([target], last=1).timezone
+        (stamps,), zone = _sample_times(dataset, [target]), dataset.series([target], last=1).timezone
         gap = usual_gap(stamps)
-        period = min(usual_gap(_sample_times(dataset, name)) or gap for name in features)
+        period = min(usual_gap(times) or gap for times in _sample_times(dataset, features))
         dates_alone = period < DAY // 2 and not (wall_clock(stamps, zone) % DAY).any()
         window = DAY * dates_alone if task.sample_window_seconds is None else micros(task.sample_window_seconds)
         offset = (

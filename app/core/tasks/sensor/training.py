@@ -65,6 +65,8 @@ class TrainedSensor:
     replayed: LabResults
     value: Floats
     spread: Floats
+    state: SensorState
+    """Of the training. It has validated the inputs."""
 
 
 def train(
@@ -131,7 +133,7 @@ def train(
     shares, (value, spread) = _shares(errors), state.for_ensemble(final).replay(origins, bare.judged_from(origins))
     value = replayed.values + (value - replayed.values) * (shares @ more)
     named = {expert.name: float(share) for expert, share in zip(final.experts, shares, strict=True)}
-    return TrainedSensor(final, learned, named, replayed, value, spread)
+    return TrainedSensor(final, learned, named, replayed, value, spread, state)
 
 
 def _wanted(adaptation: str, design: Design, results: int) -> dict[str, tuple[int, tuple[str, ...]]]:
