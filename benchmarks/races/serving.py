@@ -79,7 +79,7 @@ def one_row(bench: Bench) -> Iterator[Row]:
     with bench.service() as service:
         version = tuned(service, "svr", model_rows(bench))
         ours = one_row_rates(bench, service.client, "/v1/models/svr/predict")
-    for peer, rates, targets in (("MLServer", _mlserver_rates, (12, 6)), (FASTAPI, _fastapi_rates, (6, 3))):
+    for peer, rates, targets in (("MLServer", _mlserver_rates, (12, 6)), (FASTAPI, _fastapi_rates, (10, 4))):
         for load, mine, theirs, target in zip(CONNECTIONS.values(), ours, rates(bench, version), targets, strict=True):
             work = f"One-row `predict` of a {model_rows(bench):,} × 8 SVR, {load}"
             yield Row(work, mine, peer, theirs, f"{target}×")
@@ -117,17 +117,19 @@ def live(bench: Bench) -> Iterator[Row]:
     plant, users = data.plant(bench.size(10_000, 2000), 8, 60), data.users(bench.size(8, 4) * 168)
     row = plant.drop("y").tail(1).with_columns(pl.col("time").dt.epoch("s") + 60).to_dicts()
     requests = {
-        "A sensor's `predict`": ("/v1/models/sensor/predict", {"rows": row}),
-        "A sensor's `current`": ("/v1/models/sensor/current", None),
-        "A 24-step `forecast`": ("/v1/models/users/forecast?steps=24", None),
+        "A sensor's `predict`": ("/v1/models/sensor/predict", {"rows": row}, (3, 1.5)),
+        "A sensor's `current`": ("/v1/models/sensor/current", None, (8, 3)),
+        "A 24-step `forecast`": ("/v1/models/users/forecast?steps=24", None, (8, 3)),
     }
-    for database, target in zip(DATABASES, ("1×", "0.5×"), strict=True):
+    for database in DATABASES:
         with bench.service(database) as service:
             budget = {"budget_seconds": bench.size(30, 3)}
             service.tune(service.upload(plant), model="sensor", **budget)
             service.tune(service.upload(users), model="users", task={"kind": "forecast", "steps": 24}, **budget)
-            for name, (path, body) in requests.items():
+            for name, (path, body, on_sqlite) in requests.items():
                 service.call("POST" if body else "GET", path, json=body)
                 ours = _rates(bench, service.client, path, body)
-                for load, mine, peers in zip(CONNECTIONS.values(), ours, theirs, strict=True):
-                    yield Row(f"{name}, {database}, {load}", mine, f"{FASTAPI}, one row", peers, target)
+                # On Postgres each round of requests asks the database for the dataset's revision, over a socket.
+                targets = on_sqlite if database == "SQLite" else (0.5, 0.5)
+                for load, mine, peers, target in zip(CONNECTIONS.values(), ours, theirs, targets, strict=True):
+                    yield Row(f"{name}, {database}, {load}", mine, f"{FASTAPI}, one row", peers, f"{target}×")
