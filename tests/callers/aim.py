@@ -18,7 +18,7 @@ from tests.service.calls import tune
 
 TASKS = ("table", "sensor", "forecast")
 SESSIONS = {"start": "login", "end": "logout"}
-SUITED = {"current": "sensor", "forecast": "forecast", "concurrency": "sessions"}
+SUITED = {"current": "sensor", "input": "sensor", "forecast": "forecast", "concurrency": "sessions"}
 COLUMNS = ("flow", "oxygen", "TN", "time")
 
 
@@ -77,6 +77,7 @@ def make_valid(case, api):
         "create_dataset": {"name": "made"},
         "delete_dataset": {"force": "true"},
         "get_profiles": {"column": "flow"},
+        "get_input_history": {"column": "flow"},
         "get_relations": {"target": "TN"},
         "withdraw_rows": {"ids": "1"},
         "restore_rows": {"ids": "1"},

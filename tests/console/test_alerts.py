@@ -39,6 +39,8 @@ def test_an_alert_is_made_raised_sent_acknowledged_and_cleared(open_browser, sit
     plant.add("tn")
     admin = enter(open_browser(), site, "/models/tn/alerts")
     ann, bob = (enter(open_browser(), site, "/models", new_key(site, "write", name)) for name in ("Ann", "Bob"))
+    for page in (admin, ann, bob):
+        page.refusals.append(404)  # The model is deleted in the end.
     follow(admin, "Add an alert")
     admin.get_by_label("Upper limit of TN").fill("5")
     admin.get_by_label("Raise at a chance of (%)").fill("80")
@@ -72,6 +74,8 @@ def test_an_alert_is_made_raised_sent_acknowledged_and_cleared(open_browser, sit
     open_tab(admin, "Settings")
     press(admin, "Delete model")
     expect(dialog(admin).get_by_role("listitem")).to_have_text(["tn-limit"])
+    answer(admin, "Delete model")
+    assert site.client.get("/v1/alerts").json()["items"] == []
 
 
 def test_two_people_change_an_alert_which_is_then_silenced_and_deleted(open_browser, site, plant):
@@ -193,6 +197,10 @@ def test_two_people_add_permits_whose_outlooks_come_worst_first(open_browser, si
     expect(mean).to_contain_text("On course")
     expect(mean).to_contain_text(f"Results{PLANT['TN'].count()}")
     assert shown_value(mean) == pytest.approx(outlook["value"], abs=0.06)
+
+    follow(second, "Overview")
+    expect(second.get_by_role("article", name="tn")).to_contain_text("Permit likely broken")
+    second.go_back()
 
     for page, limit in ((first, "20"), (second, "21")):
         press(page.get_by_role("article", name="mean"), "Change")

@@ -124,6 +124,16 @@ def test_no_line_is_drawn_through_an_outage(page, site, plant):
     expect(page.locator(".spark .predicted")).to_have_attribute("d", re.compile("^M[^M]+M[^M]+$"))
 
 
+def test_logged_answers_do_not_crowd_the_lab_results_off_the_chart(page, site, plant):
+    plant.upload(PLANT.head(ROWS - 80))
+    plant.add("tn")
+    rows = PLANT.tail(80).select("time", "flow", "air", "pump").write_csv()
+    site.client.post("/v1/models/tn/predict?record=true", content=rows).raise_for_status()
+    enter(page, site, "/models/tn")
+    measured = drawn(page, "Predicted and measured")["Measured"]["y"]
+    assert measured[-20:] == PLANT["TN"].head(ROWS - 80).drop_nulls().tail(20).to_list()
+
+
 def test_a_forecast_gives_the_chance_over_its_horizon_and_marks_a_likely_limit(page, site, plant):
     plant.upload()
     plant.add("inflow", limit=65)

@@ -5,10 +5,11 @@ import { brokenAtGaps } from "../../lib/chart.js";
 /** A model's newest `measurements`, and for a sensor `between` estimates among them. */
 export async function historyOf({ name, task }, measurements, between, which) {
   const path = `v1/models/${name}/history`;
-  const { rows } = await get(path, { ...which, rows: measurements });
-  if (task !== "sensor" || !between) return rows;
-  const query = { ...which, start: rows[0]?.time, rows: 2 * (measurements + between), trend: between };
-  return (await get(path, query)).rows;
+  const read = async (query) => (await get(path, { ...which, ...query })).rows;
+  if (task !== "sensor") return read({ rows: measurements });
+  // With a `trend`, measurements go before logged answers, of which there may be one a second.
+  const rows = await read({ rows: measurements + 1, trend: 1 });
+  return between ? read({ start: rows[0]?.time, rows: 2 * (measurements + between), trend: between }) : rows;
 }
 
 /** The rows that the line of predictions goes through, with an empty one in each outage. */

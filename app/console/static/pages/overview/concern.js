@@ -6,7 +6,7 @@ import { hasReason, isCurrent, isLikely, isOld } from "../model/reading.js";
 const CONCERNS = [
   ["bad", "Alert raised", ({ events }) => events.some((event) => event.open && isUnseen(event))],
   ["bad", "Limit likely passed", ({ chance }) => isLikely(chance)],
-  ["bad", "Permit likely broken", ({ permits }) => Object.values(permits ?? {}).some(isLikely)],
+  ["bad", "Permit likely broken", ({ permits }) => Object.values(permits).some(isLikely)],
   [
     "bad",
     "No value",
