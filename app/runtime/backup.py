@@ -73,6 +73,8 @@ def _tables(backup: Database) -> list[sa.Table]:
 
     def for_any_database(_: object, __: object, column: dict[str, Any]) -> None:
         column["type"] = column["type"].as_generic()
+        if isinstance(column["type"], sa.JSON):  # Else a missing value would be stored as JSON's null.
+            column["type"] = sa.JSON(none_as_null=column["nullable"])
 
     sa.event.listen(found, "column_reflect", for_any_database)
     found.reflect(backup.engine)
@@ -107,10 +109,10 @@ def _check_unused(database: Database, target: sa.Connection) -> None:
     else:
         target.exec_driver_sql("LOCK datasets, models IN EXCLUSIVE MODE")
         last_id = f"SELECT pg_sequence_last_value({_DATASET_IDS})"
-    if target.scalar(sa.text(last_id)) or target.scalar(sa.text("SELECT count(*) FROM models")):
+    if any(target.scalar(sa.text(query)) for query in (last_id, "SELECT 1 FROM models", "SELECT 1 FROM channels")):
         raise Conflict(
             "database_in_use",
-            "This installation has had datasets or models, and was left as it is. "
+            "This installation has had datasets, models or channels, and was left as it is. "
             "Restore into a new database, or a new SOFTGAUGE_HOME.",
         )
 
