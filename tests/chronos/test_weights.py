@@ -1,8 +1,12 @@
 """`softgauge weights fetch`, and a service that uses what it fetched."""
 
+import os
+
+import numpy as np
 import polars as pl
 
-from app.core.chronos import weights
+from app.core.chronos import packed, weights
+from app.core.chronos.network import Chronos
 from tests.core.series import noisy, traffic
 from tests.service.calls import tune, upload
 
@@ -27,3 +31,16 @@ def test_weights_from_a_folder_are_used_with_no_restart(installation, weights_fo
     assert version(2)["forecast"]["experts"]["chronos-2"] > 0
     first, second = (client.get(f"/v1/models/{name}/forecast?version={k}").json()["predictions"][0] for k in (1, 2))
     assert (second["remarks"], 0 < abs(second["value"] - first["value"]) < 10) == ([], True)
+
+
+def test_the_packed_copy_answers_as_the_published_weights_do_unless_it_is_damaged(weights_folder, tmp_path):
+    network, file = Chronos.read(weights.file_in(weights_folder)), tmp_path / "copy.packed"
+    past, future = np.sin(np.arange(100) / 4)[None], np.full((1, 8), np.nan)
+    (tmp_path / "no-folder").touch()
+    packed.keep(network, tmp_path / "no-folder" / file.name)
+    packed.keep(network, file)
+    np.testing.assert_array_equal(packed.mapped(file).quantiles(past, future), network.quantiles(past, future))
+    np.memmap(file, np.uint8)[100_000_000] ^= 1
+    assert packed.mapped(file) is None
+    os.truncate(file, 1000)
+    assert packed.mapped(file) is None

@@ -43,18 +43,26 @@ def has_hash(file: Path, sha256: str = SHA256) -> bool:
 
 def load(sha256: str = SHA256) -> "Chronos | None":
     """Return the network with these weights, or None while they are missing or damaged. A process reads them once."""
-    from app.core.chronos.network import Chronos  # The command that fetches weights needs no numerics.
-
     if _folder is None:
         return None
     file = file_in(_folder, sha256)
     with _loading:
         if file not in _networks and file.is_file() and (seen := (file, file.stat().st_mtime_ns)) not in _damaged:
             try:
-                if not has_hash(file, sha256):
-                    raise OSError("its hash is wrong")
-                _networks[file] = Chronos.read(file)
+                _networks[file] = _read(file, sha256)
             except OSError as error:
                 _damaged.add(seen)
                 logging.getLogger(__name__).warning("%s is not used: %s. Run `softgauge weights fetch`.", file, error)
         return _networks.get(file)
+
+
+def _read(file: Path, sha256: str) -> "Chronos":
+    """Map the packed copy of the weights. The first process to need it makes it."""
+    from app.core.chronos import network, packed  # The command that fetches weights needs no numerics.
+
+    if found := packed.mapped(copy := packed.file_beside(file)):
+        return found
+    if not has_hash(file, sha256):
+        raise OSError("its hash is wrong")
+    packed.keep(found := network.Chronos.read(file), copy)
+    return packed.mapped(copy) or found
