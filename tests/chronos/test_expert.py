@@ -101,12 +101,13 @@ def test_its_weight_follows_its_record_and_it_is_dropped_where_it_earns_nothing(
     assert pretrained.widening_by(equal, 0.5) > 1.4
 
 
-def test_our_own_experts_have_less_say_while_their_intervals_are_wider_than_of_late():
-    calm = record(1, 1)
-    width = np.mean(
-        calm.said[:, :, pretrained.OWN, pretrained.UPPER] - calm.said[:, :, pretrained.OWN, pretrained.LOWER]
-    )
-    assert [pretrained.unrest_by(calm, times * width) for times in (0.5, 1, 3)] == pytest.approx([1, 1, 3])
+def test_our_own_experts_have_less_say_while_the_series_goes_otherwise_than_of_late():
+    def said(width, gap):
+        return np.array([[[gap, gap - width, gap + width], [0.0, -1, 1]]])
+
+    calm = PretrainedRecord(np.arange(9), np.array([said(1, 1)] * 9), np.zeros((9, 1)))
+    unrest = [pretrained.unrest_by(calm, said(*now)) for now in ((0.5, 1), (1, -2), (3, 1), (1, -8))]
+    assert unrest == pytest.approx([1, 1, 3, 4])
 
 
 def test_a_fleet_runs_it_in_batches_for_the_members_that_leave_something_to_explain(network, monkeypatch):

@@ -19,6 +19,7 @@ from app.core.compiled import threads
 from app.core.data.arrays import Array, Floats, Ints
 from app.core.ensemble.blending import ERROR_WINDOW
 from app.core.evaluation.significance import compare
+from app.core.screening.incidents import Incident, Kind
 from app.core.serialization.codec import serializable
 from app.core.tasks.forecast.distribution import ForecastDistribution
 from app.core.tasks.forecast.ensemble import ForecastEnsemble
@@ -80,6 +81,10 @@ def run_together(forecasts: Sequence[Shown]) -> list[Floats]:
         while len(_remembered) * max(size, 8192) > REMEMBERED_BYTES:
             _remembered.popitem(last=False)
     return [np.asarray(found[shown.key]) for shown in forecasts]
+
+
+def _is_level(incident: Incident, origin: int) -> bool:
+    return (stage := incident.stage_at(origin)) is not None and stage.kind is Kind.NEW_LEVEL
 
 
 def centre_of(quantiles: Floats) -> Floats:
@@ -170,7 +175,12 @@ class PretrainedExpert:
     def shown(self, network: Chronos, ensemble: ForecastEnsemble, window: SeriesWindow, origin: int) -> Shown:
         """Return the series as it was known and mended at an origin, with its covariates."""
         first, baseline = int(window.valued(origin + 1 - self.context, origin + 1)[0]), ensemble.baseline
-        own = window.between(first, origin + int(self.judged_steps[-1]) + 1).mended(origin)
+        own = window.between(first, origin + int(self.judged_steps[-1]) + 1)
+        # It follows a new level by itself, and better than our reading of one. Only a known reset is undone for it.
+        sure = [
+            i for i in own.incidents if ensemble.series.counter or i.start in own.resets or not _is_level(i, origin)
+        ]
+        own = replace(own, incidents=sure).mended(origin)
         rows, now = np.vstack([own.values, own.known[:, self.covariates].T]), origin + 1 - first
         rows[0, now:] = np.nan
         if size := min(len(baseline.shares), now):
@@ -215,14 +225,16 @@ def weight_by(record: PretrainedRecord) -> float:
     return float(np.clip((gain + prior * PRIOR_WEIGHT) / (cost + prior), 0, 1))
 
 
-def unrest_by(record: PretrainedRecord, width: float) -> float:
-    """Return how many times wider than of late our own intervals are, from their mean `width`; at least 1.
+def unrest_by(record: PretrainedRecord, said: Floats) -> float:
+    """Return how far from usual a forecast is, from 1 up. `said` is shaped as one origin of the record.
 
+    That is by how much our own intervals are wider than of late, or the gap between the two is past twice the usual.
     Our experts rest on how the series used to go, so they have less to say while it goes otherwise.
     """
-    newest = record.said[-HALF_LIFE:, :, OWN]
-    widths = np.append((newest[..., UPPER] - newest[..., LOWER]).mean(axis=1), width)
-    return float(max(1, width / (np.median(widths) + 1e-300)))
+    newest = np.concatenate([record.said[-HALF_LIFE:], said[None]])
+    widths = np.mean(newest[..., OWN, UPPER] - newest[..., OWN, LOWER], axis=1)
+    gaps = np.sqrt(np.mean(np.square(newest[..., OWN, VALUE] - newest[..., THEIRS, VALUE]), axis=1))
+    return float(max(1, widths[-1] / (np.median(widths) + 1e-300), gaps[-1] / (2 * np.median(gaps) + 1e-300)))
 
 
 def shape_weight(weight: float) -> float:

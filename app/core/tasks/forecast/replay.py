@@ -62,8 +62,8 @@ def with_pretrained(
     records = [expert.as_known(record, window, origin - unsettled) for origin in origins.tolist()]
     weights = np.array([pretrained.weight_by(known) for known in records])
     widening = np.array([pretrained.widening_by(*pair) for pair in zip(records, weights, strict=True)])[:, None]
-    widths = np.ptp(own.interval(0.9), axis=0)[:, expert.judged_steps - 1].mean(axis=1)
-    weights = 1 - (1 - weights) / [pretrained.unrest_by(*pair) for pair in zip(records, widths, strict=True)]
+    said = expert.entries(origins, own, quantiles).said
+    weights = 1 - (1 - weights) / [pretrained.unrest_by(*pair) for pair in zip(records, said, strict=True)]
     steps, reach = np.arange(1, own.value.shape[1] + 1), quantiles.shape[1]
     quantiles = np.pad(quantiles, ((0, 0), (0, len(steps) - reach), (0, 0)))
     say = np.clip((reach + 1 - steps) / HANDOVER, 0, 1) if reach < len(steps) else np.ones(len(steps))

@@ -163,6 +163,9 @@ def _with_effect(
     places, hours = np.unique(calendar[DATE], return_inverse=True)[1], calendar[HOUR]
     # Dividing by a factor near zero would blow up the noise of a day on which all is closed.
     change = LevelChange.between(expected, values, positive)
+    if positive and kind.dates is None and expected.sum() > 0:
+        # A recurring day is met again at other levels, where an amount learned at this one would be far off.
+        change = LevelChange(float(values.sum() / expected.sum()))
     if change.factor < LEAST_FACTOR:
         change = LevelChange(LEAST_FACTOR, float(np.mean(values - LEAST_FACTOR * expected)))
     rest, counts = values - change(expected), np.maximum(np.bincount(hours, minlength=24), 1)
