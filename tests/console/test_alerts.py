@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
 from tests.alerts.steps import Hook
+from tests.console.dialogs import dialog
 from tests.console.plant import END, PLANT
 from tests.console.steps import agree, enter, follow, new_key, on_postgres, open_tab, press, shown_value
 from tests.harness import eventually, free_port
@@ -24,13 +25,9 @@ def pager():
         yield hook
 
 
-def dialog(page):
-    return page.get_by_role("dialog")
-
-
 def answer(page, name):
     press(dialog(page), name)
-    expect(dialog(page)).to_have_count(0)
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 @on_postgres

@@ -4,13 +4,14 @@ import json
 import re
 import subprocess
 import sys
+from zoneinfo import ZoneInfo
 
 import httpx
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.plant import PLANT, with_last
+from tests.console.plant import END, HOUR, PLANT, with_last
 from tests.console.steps import drawn, enter, new_key, on_postgres, open_tab, press
 
 
@@ -31,7 +32,9 @@ def test_a_move_is_put_down_to_the_input_that_made_it(page, site, plant):
     enter(page, site, "/models/tn-by-air")
     page.get_by_role("link", name="Why did it move?").click()
     page.get_by_label("Over", exact=True).select_option(label="The last 8 hours")
-    story = page.get_by_text(re.compile(r"it rose from 8\.\d+ to [\d.]+ mg/l. That is mostly due to air."))
+    then = (END - 8 * HOUR).astimezone(ZoneInfo("Europe/Berlin"))
+    story = page.get_by_text(f"From {then:%Y-%m-%d %H:%M} to")
+    expect(story).to_contain_text(re.compile(r"it rose from [\d.]+ to [\d.]+ mg/l. That is mostly due to air."))
     hourly = [row["value"] for row in site.client.get("/v1/models/tn-by-air/history?trend=200").json()["rows"]]
     shown = [float(number) for number in re.findall(r"\d+\.\d+", story.inner_text())]
     assert shown == pytest.approx([hourly[-9], hourly[-1]], abs=0.06)
