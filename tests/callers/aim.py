@@ -36,6 +36,10 @@ def alert(name):
     return {"name": name, "model": "intact", "when": "limit"}
 
 
+def fleet(name):
+    return {"name": name, "dataset": "intact", "targets": ["TN"], "method": "linear"}
+
+
 def make_targets(client, plant_url):
     """A dataset and a model named after each kind of task, a session log, and a spare pair to delete."""
 
@@ -58,6 +62,10 @@ def make_targets(client, plant_url):
     client.patch("/v1/models/intact", json={"limit": 0}).raise_for_status()
     eventually(lambda: client.get("/v1/events").json()["items"])
     tune(client, "forecast", target="users", task={"kind": "forecast", "steps": 3})
+    ahead = {"method": "auto", "targets": ["flow", "oxygen"], "task": {"kind": "forecast", "steps": 3}}
+    for request in (fleet("intact"), fleet("spare"), fleet("forecast") | ahead):
+        client.post("/v1/fleets", json=request).raise_for_status()
+    eventually(lambda: all(each["finished"] for each in client.get("/v1/fleets").json()["items"]))
 
 
 @cache
@@ -69,7 +77,9 @@ def finished_jobs(url):
 def make_valid(case, api):
     """Operations that are not named here need only an existing name, and the required parts of their request."""
     operation = case.operation.definition.raw["operationId"]
-    name = {"get_forecast": "forecast", "count_sessions": "sessions"}.get(operation, "intact")
+    name = {"get_forecast": "forecast", "get_fleet_forecast": "forecast", "count_sessions": "sessions"}.get(
+        operation, "intact"
+    )
     name = "spare" if operation.startswith("delete_") else name
     job = {"model": "intact", "dataset": "intact", "target": "TN"}
     real = {"name": name, "version": 1, "job_id": finished_jobs(str(api.base_url))[0]}
@@ -85,6 +95,10 @@ def make_valid(case, api):
     match operation:
         case "cancel_job":
             real["job_id"] = api.post("/v1/jobs", json=job).json()["id"]
+        case "cancel_fleet" | "retrain_fleet":
+            real["name"] = api.post("/v1/fleets", json=fleet(operation)).json()["name"]
+            if operation == "retrain_fleet":
+                api.post(f"/v1/fleets/{operation}/cancel")
         case "revoke_key":
             real["key_id"] = api.post("/v1/keys", json={}).json()["id"]
         case "get_event" | "acknowledge_event":
@@ -99,6 +113,8 @@ def make_valid(case, api):
         case _ if case.operation.body:
             bodies = {
                 "submit_job": job,
+                "check_job": job,
+                "submit_fleet": fleet("made"),
                 "promote_version": {"version": 1},
                 "count_sessions": {"name": "counted"} | SESSIONS,
                 "write_samples": {"samples": []},
@@ -130,6 +146,8 @@ def before_call(context, case, kwargs):
     # An unfinished job would be waited for.
     real = {"name": name, "job_id": random.choice([*finished_jobs(case.operation.base_url.rstrip("/")), "unknown"])}
     real |= {"version": 1} if random.random() < 0.7 else {}
+    if case.path == "/v1/fleets/{name}":
+        (case.query or {}).pop("wait", None)
     case.path_parameters = {key: real.get(key, value) for key, value in (case.path_parameters or {}).items()}
     # With all of many options made up, one is nearly always refused.
     share = random.choice([0, 0.2, 0.5, 1])
@@ -143,6 +161,8 @@ def before_call(context, case, kwargs):
             real["url"] = os.environ["PLANT_URL"]
         if case.path.startswith("/v1/channels"):
             real["url"] = channel(name, case.operation.base_url)["url"]
+        if case.path == "/v1/fleets":
+            real["targets"] = random.choice([["*"], ["TN", "flow"], case.body.get("targets")])
         if case.path.startswith("/v1/alerts"):
             real["model"] = name
         case.body |= {key: real[key] for key in real.keys() & case.body.keys()}
