@@ -24,6 +24,8 @@ from app.web.paging import Paging
 from app.web.preconditions import check_unchanged
 
 _ALL = alerts.select().where(alerts.c.model_id.is_not(None)).order_by(alerts.c.name)
+_IS_OPEN = alerts.c.name.in_(sa.select(events.c.alert).filter_by(open=True))
+_RAISED = sa.select(alerts.c.name, models.c.name.label("model"), _IS_OPEN.label("raised")).join(models)
 _REVISIONS = RawStatement(sa.select(alerts.c.model_id, alerts.c.id, alerts.c.revision).order_by(alerts.c.id))
 
 
@@ -111,9 +113,8 @@ class Alerts:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """Yield the metric of the alerts."""
         family = GaugeMetricFamily("softgauge_alert_raised", "1 while it is raised.", labels=["alert", "model"])
-        causes = alerts.c.status["causes"].label("causes")
-        for row in self._rows(sa.select(alerts.c.name, models.c.name.label("model"), causes).join(models)):
-            family.add_metric([row.name, row.model], any(cause["raised"] for cause in row.causes.values()))
+        for row in self._rows(_RAISED):
+            family.add_metric([row.name, row.model], row.raised)
         yield family
 
     def _rows(self, query: sa.Select[Any]) -> list[sa.Row[Any]]:

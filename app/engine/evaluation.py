@@ -34,8 +34,8 @@ from app.permits.service import outlooks
 
 log = logging.getLogger(__name__)
 
-HEALTH_PAUSES, LONGEST_HEALTH_SECONDS = 5000, 60
-"""Health replays many results. Unless an alert watches it, it waits for so many times as long as it takes."""
+HEALTH_PAUSES, WATCHED_HEALTH_PAUSES, LONGEST_HEALTH_SECONDS = 5000, 10, 60
+"""Health replays many results. So it waits for many times as long as it takes, or a few if an alert watches it."""
 _NUMBERS = ("value", "lower", "upper", "exceedance")
 _OUTAGE = (sa.exc.OperationalError, sa.exc.TimeoutError)
 
@@ -89,7 +89,7 @@ class Examiner:
         self.loaded, self._alerts, self._new_values = loaded, alerts, NewValues(loaded)
         self._health: Health | None = None
         self._health_of: object = None
-        self._health_due, self._health_seconds = inf, 0.0
+        self._health_due, self._health_began, self._health_seconds = inf, -inf, 0.0
         self._logged: set[str] = set()
 
     def evaluate(self, wanted: Wanted) -> Evaluation:
@@ -135,13 +135,15 @@ class Examiner:
             answer, stored, judgements, source, min(holds, self._health_due - time.monotonic()), bool(waits)
         )
 
-    def _with_health(self, look: Look, live: tasks.LiveModel, data: object, at_once: bool) -> Look:
+    def _with_health(self, look: Look, live: tasks.LiveModel, data: object, watched: bool) -> Look:
         began = time.monotonic()
-        if data != self._health_of and self._health_due == inf:
+        if data != self._health_of:
             # At random, so that the models of one dataset do not all fall due together.
             pause = min(max(1, HEALTH_PAUSES * self._health_seconds), LONGEST_HEALTH_SECONDS) * random.uniform(0.5, 1)
-            self._health_due = began + pause
-        if began >= self._health_due or (at_once and data != self._health_of):
+            soonest = self._health_began + WATCHED_HEALTH_PAUSES * self._health_seconds
+            self._health_due = min(self._health_due, soonest if watched else began + pause)
+        if began >= self._health_due:
+            self._health_began = began
             self._health, self._health_of, self._health_due, used = None, data, inf, time.thread_time()
             try:
                 self._health = live.health(clock())

@@ -51,6 +51,7 @@ def _run(settings: Settings, family: str) -> None:
     # Before the heavy imports, so that their time counts towards that of a dead holder's lease.
     with periodic(lease.keep, RENEW_SECONDS):
         _work(settings, database, lease, name)
+    os._exit(0)  # Python would wait for the deliveries that sleep between attempts. The next engine takes them up.
 
 
 def _work(settings: Settings, database: Database, lease: Lease, name: str) -> None:

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from app.alerts.events import Events
 from app.alerts.tables import deliveries, events
 from app.engine.retention import Retention
 from app.infra.database import Database, now
@@ -62,6 +63,8 @@ def test_events_arrive_in_order_under_their_ids_through_failures_a_kill_and_a_re
         assert other.run("restore", str(backup)).returncode == 0
         other.start("engine", secret_key="the key of both hosts")
         assert [message["id"] for message in hook.taken(3)] == ids
+        with closing(Database(other.database_url)) as restored:
+            assert Events(restored).acknowledge(ids[0], "me", None).acknowledged.who == "me"
 
     with closing(Database(server.database_url)) as database:
         with database.writing() as transaction:

@@ -92,7 +92,10 @@ def kind_and_address(url: str) -> tuple[ChannelKind, str]:
 def send(kind: ChannelKind, url: str, secret: str | None, message: Message) -> None:
     """Make one attempt, and raise `NotDelivered` if it fails."""
     with refusing_link_local() as refused:
-        error = _post(url, secret or "", message) if kind == "webhook" else _notify(kind, url, message)
+        try:
+            error = _post(url, secret or "", message) if kind == "webhook" else _notify(kind, url, message)
+        except Exception as fault:  # Its text may quote the URL, and would reach the log and DBOS's tables.
+            error = f"Sending failed with {type(fault).__name__}."
     if error:
         raise NotDelivered(REFUSAL if refused else error)
 
