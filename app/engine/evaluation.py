@@ -20,7 +20,7 @@ from app.core.data.frame import BAD, SECOND
 from app.core.evaluation.monitoring import FEWEST_TO_JUDGE, SHIFTED, WORSE, Health
 from app.core.tasks.forecast.live import LiveForecast
 from app.core.tasks.sensor.live import MINUTE, STALE_PERIODS
-from app.core.uncertainty.limits import Limits
+from app.core.uncertainty.limits import Limit, Limits
 from app.core.uncertainty.predictions import Described, Predictions
 from app.current.stored import StoredAnswer, no_number
 from app.datasets.counting import CountsView
@@ -90,6 +90,7 @@ class Examiner:
         self._health: Health | None = None
         self._health_of: object = None
         self._health_due, self._health_began, self._health_seconds = inf, -inf, 0.0
+        self._peak: tuple[int, dict[str, Any]] | None = None
         self._logged: set[str] = set()
 
     def evaluate(self, wanted: Wanted) -> Evaluation:
@@ -105,7 +106,7 @@ class Examiner:
                 present = live.present(now, settings.limits())
                 look = replace(look, unit=unit, present=as_plain_row(present) if present else None)
                 if isinstance(live, LiveForecast):
-                    look, newest, changes_at = _of_forecast(look, live, now, wanted)
+                    look, newest, changes_at = self._of_forecast(look, live, now, settings.limits())
                 else:
                     newest, changes_at = _of_sensor(loaded.model, present)
                 drift_is_watched = any(row.settings["when"] == "drift" for row in rows)
@@ -134,6 +135,24 @@ class Examiner:
         return Evaluation(
             answer, stored, judgements, source, min(holds, self._health_due - time.monotonic()), bool(waits)
         )
+
+    def _of_forecast(self, look: Look, live: LiveForecast, now: int, limits: Limit) -> tuple[Look, int, list[int]]:
+        """Return the look with the horizon's figures, the newest period's time, and when the next periods begin."""
+        grid, steps = live.model.ensemble.series.grid, live.forecast(now, limit=limits)
+        times, period = _times(steps), grid.index_of(now)
+        newest = grid.time_of(grid.index_of(int(times[0])) - 1)
+        missed = np.count_nonzero(steps.quality[:-1][times[1:] <= now] != BAD)
+        if missed >= STALE_PERIODS and now - newest > MINUTE:
+            look = replace(look, silent_since=moment(newest))
+        if limits is not None:
+            # The peak takes a simulation, which is worth it only if a step has changed.
+            numbers = b"".join(getattr(steps, name).tobytes() for name in (*_NUMBERS, "quality", "times"))
+            shape = hash((limits, numbers, *((finding.reason, finding.column) for finding in steps.findings)))
+            if self._peak is None or self._peak[0] != shape:
+                self._peak = shape, as_plain_row(live.peak(now, limit=limits))
+            look = replace(look, peak=self._peak[1])
+        starts = [grid.time_of(period), following := grid.time_of(period + 1), following - grid.slack]
+        return look, newest, starts if period <= grid.index_of(int(times[-1])) else []
 
     def _with_health(self, look: Look, live: tasks.LiveModel, data: object, watched: bool) -> Look:
         began = time.monotonic()
@@ -178,20 +197,6 @@ def _of_sensor(model: tasks.Model, present: Predictions | None) -> tuple[int | N
         return None, []
     newest = int(present.origins[0])
     return newest, [newest + max(STALE_PERIODS * model.period, MINUTE) + 1]
-
-
-def _of_forecast(look: Look, live: LiveForecast, now: int, wanted: Wanted) -> tuple[Look, int, list[int]]:
-    """Return the look with the horizon's figures, the newest period's time, and when the next periods begin."""
-    grid, limits = live.model.ensemble.series.grid, wanted.settings.limits()
-    steps = live.forecast(now)
-    newest, period = grid.time_of(grid.index_of(int(_times(steps)[0])) - 1), grid.index_of(now)
-    missed = np.count_nonzero(steps.quality[:-1][_times(steps)[1:] <= now] != BAD)
-    if missed >= STALE_PERIODS and now - newest > MINUTE:
-        look = replace(look, silent_since=moment(newest))
-    if limits is not None:
-        look = replace(look, peak=as_plain_row(live.peak(now, limit=limits)))
-    starts = [grid.time_of(period), following := grid.time_of(period + 1), following - grid.slack]
-    return look, newest, starts if period <= grid.index_of(int(_times(steps)[-1])) else []
 
 
 def _drift(health: Health, model: Any) -> float:
