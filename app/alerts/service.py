@@ -25,7 +25,7 @@ from app.web.preconditions import check_unchanged
 
 _ALL = alerts.select().where(alerts.c.model_id.is_not(None)).order_by(alerts.c.name)
 _IS_OPEN = alerts.c.name.in_(sa.select(events.c.alert).filter_by(open=True))
-_RAISED = sa.select(alerts.c.name, models.c.name.label("model"), _IS_OPEN.label("raised")).join(models)
+_RAISED: Any = sa.select(alerts.c.name, models.c.name.label("model"), _IS_OPEN.label("raised")).join(models)
 _REVISIONS = RawStatement(sa.select(alerts.c.model_id, alerts.c.id, alerts.c.revision).order_by(alerts.c.id))
 
 
