@@ -95,6 +95,8 @@ def test_nothing_is_written_or_stopped_before_it_has_been_named(page, site, tmp_
         expect(dialog(page).get_by_role("listitem")).to_have_text([model, model])
         answer(page, "Pause")
         eventually(lambda: plant.get("quality") == 0, pause=0.2)
+        agree(page, "Resume")
+        expect(page.get_by_text("Connected")).to_be_visible()
         agree(page, "Stop writing")
         expect(page.get_by_text("This connector changes nothing in the plant.")).to_be_visible()
         open_tab(page, "Tags")

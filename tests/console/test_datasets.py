@@ -66,6 +66,10 @@ def test_each_kind_of_rule_is_added_and_removed(open_browser, site):
     expect(page.get_by_role("table")).to_have_count(0)
     assert not any(map(settings(site).get, ("aliases", "ranges", "running", "calculated", "conversions", "resets")))
 
+    open_tab(page, "Settings")
+    add(page, "Change a type", {"Column": "flow"}, "flow is now read as text.")
+    assert site.client.get("/v1/datasets/plant/rows").json()["rows"][0]["flow"] == "101"
+
 
 @on_postgres
 def test_two_peoples_changes_both_stay_or_the_second_is_told(open_browser, site):
@@ -77,8 +81,11 @@ def test_two_peoples_changes_both_stay_or_the_second_is_told(open_browser, site)
     for page in pages:
         answer(page, "Leave it out")
         told(page, "Left out")
+    expect(rows(one, "Left out")).to_have_count(2)
+    press(row(one, "Left out", "07-10"), "Use again")
     for page in pages:
-        expect(rows(page, "Left out")).to_have_count(2)
+        expect(rows(page, "Left out")).to_contain_text(["07-20"])
+        expect(rows(page, "Left out")).to_have_count(1)
         open_tab(page, "Rules")
         press(page, "Add a range")
     answer(one, "Save", {"Highest sound value": "200"})

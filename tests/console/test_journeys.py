@@ -154,4 +154,4 @@ def test_a_session_log_turns_into_counts_and_a_forecast(page, site):
     for tab in ("Tracking", "Accuracy", "Connect"):
         open_tab(page, tab)
     follow(page, "Overview")
-    assert shown_value(page.get_by_role("article")) == pytest.approx(2.5, abs=1)
+    expect(page.get_by_role("article"), "the log ended long ago").to_contain_text("No current value")

@@ -130,8 +130,10 @@ def test_a_fleet_is_tuned_by_a_pattern_tuned_again_and_deleted(page, site):
     page.go_back()
     expect(page.get_by_role("dialog")).to_have_count(0)
 
+    alert = {"name": "doubt", "model": "sites.site-a", "when": "quality"}
+    site.client.post("/v1/alerts", json=alert).raise_for_status()
     press(page, "Delete fleet")
-    expect(dialog(page).get_by_role("listitem")).to_have_text(["sites.site-a", "sites.site-b"])
+    expect(dialog(page).get_by_role("listitem")).to_have_text(["sites.site-a", "sites.site-b", "doubt"])
     answer(page, "Delete fleet")
     told(page, "Deleted sites, with its 2 models.")
     assert site.client.get("/v1/models").json()["items"] == []

@@ -57,16 +57,15 @@ function state(fleet) {
 
 function deleteButton(name, path) {
   async function review() {
-    const [fleet, connectors] = await Promise.all([get(path), all("v1/connectors")]);
+    const [fleet, connectors, alerts] = await Promise.all([get(path), all("v1/connectors"), all("v1/alerts")]);
     const models = fleet.members.flatMap(({ model }) => model ?? []);
     const writing = connectors.filter(({ write }) => models.some((model) => Object.hasOwn(write, model)));
+    const watching = alerts.filter(({ model }) => models.includes(model)).map((alert) => alert.name);
     const keep = checkbox(false);
     const losses = h(
       ".stack",
-      affected(
-        `${count(models.length, "model")} will be deleted for good, with their alerts, and callers get errors:`,
-        models,
-      ),
+      affected(`${count(models.length, "model")} will be deleted for good, and callers get errors:`, models),
+      affected("These alerts are deleted with them:", watching),
       affected(
         "These connectors will write a bad quality to the plant:",
         writing.map((connector) => connector.name),

@@ -7,7 +7,7 @@ import { card, table } from "../../../lib/parts.js";
 import { can } from "../../../lib/session.js";
 import { newestOnly } from "../../../lib/visit.js";
 
-const AT_FIRST = 12;
+const [AT_FIRST, AT_MOST] = [12, 768];
 
 /** A card with `refresh()`. `read(limit)` gives {rows, more}. Without `none`, it is hidden while it has no rows. */
 function growingList({ title, about, none, look = ".records.brief" }, columns, read) {
@@ -18,7 +18,11 @@ function growingList({ title, about, none, look = ".records.brief" }, columns, r
   async function refresh() {
     const { rows, more } = await newest(limit);
     const list = rows.length ? table(title, columns, rows, look) : h("p.muted", none);
-    refill(body, list, more && h(".row", button("Show older ones", grow)));
+    refill(
+      body,
+      list,
+      more && h(".row", limit < AT_MOST ? button("Show older ones", grow) : "For older ones, set “Sampled before”."),
+    );
     element.hidden = !rows.length && !none;
   }
 
@@ -37,8 +41,9 @@ export function resultLists({ path, clock }, results, quantity, actions, until) 
     [quantity, (result) => exact(result.value), "number"],
     ["", (result) => h(".row", buttons(result))],
   ];
+  const end = () => (until.validity.valid ? until.instant() : undefined);
   const read = (query) => async (limit) => {
-    const page = await results.page({ limit, end: until.validity.valid ? until.instant() : undefined, ...query });
+    const page = await results.page({ limit, end: end(), ...query });
     return { rows: page.results, more: page.next };
   };
   const changes = (result) => [
@@ -56,7 +61,7 @@ export function resultLists({ path, clock }, results, quantity, actions, until) 
     ["Reason", ({ reason }) => reason, "words"],
   ];
   async function corrections(limit) {
-    const { items, next } = await get(`${path}/corrections`, { columns: results.column, limit });
+    const { items, next } = await get(`${path}/corrections`, { columns: results.column, end: end(), limit });
     return { rows: items, more: next };
   }
   return [
