@@ -13,6 +13,7 @@ from app.core.data.sessions import Rule, SessionCounts, Sessions
 from app.core.screening.series import SeriesScreen
 from app.core.tasks.forecast.live import LiveForecast
 from app.core.uncertainty.predictions import BAD, GOOD, UNCERTAIN
+from tests.core.cases import rmse
 from tests.core.series import MONDAY, Edited, ahead, at, codes, noisy, rolling, traffic, tune
 
 KNOWN, SIZE = 30 * 24, 45 * 24 + 9
@@ -242,3 +243,12 @@ def test_a_corrected_glitch_is_no_longer_remarked_on():
     assert live.forecast(now).remarks(0)
     live.sync(Edited(replace(frame, columns=noisy(traffic, SIZE).columns), revision=1, since=int(frame.times[-4])))
     assert not live.forecast(now).remarks(0)
+
+
+def test_a_level_that_has_lasted_is_not_ended_by_two_values_like_the_old():
+    frame = noisy(traffic, SIZE)
+    y = frame.columns["y"]
+    y[-168:] *= 0.5
+    y[-5:-3] *= 2
+    answer = ahead(model(), frame)
+    assert rmse(answer.value, 0.5 * traffic(answer.times)) < 4

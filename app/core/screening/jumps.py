@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from app.core.compiled.jit import compiled
 from app.core.data.arrays import Floats
 from app.core.screening.levels import LevelChange
 
@@ -20,36 +21,46 @@ def row_medians(rows: Floats) -> Floats:
     return np.asarray(np.take_along_axis(ranked, np.hstack([(counts - 1) // 2, counts // 2]), 1).mean(1, keepdims=True))
 
 
+@compiled
 def jumps_of(deviations: Floats, run: int) -> Floats:
     """Return, for deviations (rows, values), the mean of the `run` up to each less that of 3 × `run` before those.
 
     It is NaN where half the values of either part are.
     """
-    sums, counts = (
-        np.cumsum(np.hstack([np.zeros((len(own), 4 * run)), own]), axis=1)
-        for own in (np.nan_to_num(deviations), ~np.isnan(deviations))
-    )
+    size = deviations.shape[1]
+    jumps, sums, counts = np.empty(deviations.shape), np.zeros(size + 4 * run), np.zeros(size + 4 * run)
+    for row in range(len(deviations)):
+        for t in range(size):
+            known, middle, end = not np.isnan(deviations[row, t]), t + 3 * run, t + 4 * run
+            sums[end], counts[end] = sums[end - 1] + (deviations[row, t] if known else 0.0), counts[end - 1] + known
+            newer, older = counts[end] - counts[middle], counts[middle] - counts[t]
+            jump = (sums[end] - sums[middle]) / newer - (sums[middle] - sums[t]) / older
+            jumps[row, t] = jump if 2 * newer > run and 2 * older > 3 * run else np.nan
+    return jumps
 
-    def mean(older: int, newer: int) -> Floats:
-        ends = (slice(4 * run - back, sums.shape[1] - back) for back in (newer, older))
-        (total, count), (earlier, fewer) = ((sums[:, end], counts[:, end]) for end in ends)
-        return np.asarray((total - earlier) / np.where(2 * (count - fewer) > older - newer, count - fewer, np.nan))
 
-    return mean(run, 0) - mean(4 * run, run)
+@compiled
+def _middle(a: float, b: float, c: float, neutral: float) -> float:
+    """Return the median of three, with `neutral` for one that is missing; failing that, the first that is known."""
+    missing = np.isnan(a) + np.isnan(b) + np.isnan(c)
+    if missing > 1 or (missing and np.isnan(neutral)):
+        return a if not np.isnan(a) else b if not np.isnan(b) else c
+    a, b, c = neutral if np.isnan(a) else a, neutral if np.isnan(b) else b, neutral if np.isnan(c) else c
+    return max(min(a, b), min(max(a, b), c))
 
 
-def agreed(rows: Floats, neutral: float = np.nan) -> Floats:
+@compiled
+def agreed(rows: Floats, neutral: float) -> Floats:
     """Return the median of the first three rows, so that no one season misleads; where they have none, of the next.
 
     `neutral` stands in for one of three that is missing. Failing that, the first that is known counts.
     """
-    if len(rows) == 1:
-        return np.asarray(rows[0])
-    a, b, c = np.where(np.isnan(rows[:3]), np.where(np.isnan(rows[:3]).sum(axis=0) == 1, neutral, np.nan), rows[:3])
-    found = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    for fallback in (*rows[:3], *([agreed(rows[3:], neutral)] if len(rows) > 3 else ())):
-        found = np.where(np.isnan(found), fallback, found)
-    return np.asarray(found)
+    found = rows[0].copy()
+    for first in range(0, len(rows) - 2, 3):
+        for t in range(len(found)):
+            if first == 0 or np.isnan(found[t]):
+                found[t] = _middle(rows[first, t], rows[first + 1, t], rows[first + 2, t], neutral)
+    return found
 
 
 def way_back(expected: Floats, actual: Floats, change: LevelChange, noise: float) -> tuple[int, int] | None:

@@ -120,7 +120,7 @@ class _Search:
         """Yield the incidents that are noticed from this period on."""
         if len(self.valued) < FEWEST:
             return
-        yield from (incident for incident in self._early_codes() if incident.start >= since)
+        yield from (incident for incident in self._early_codes(since) if incident.start >= since)
         position = max(3, int(self.valued.searchsorted(since)))
         chunk = MEMORY
         while position < len(self.valued):
@@ -139,10 +139,10 @@ class _Search:
                 resume = last.known + 3 * RUNS[1]
             position = int(self.valued.searchsorted(min([resume, *self.resets[self.resets > alarm.known]])))
 
-    def _early_codes(self) -> Iterator[Incident]:
+    def _early_codes(self, since: int) -> Iterator[Incident]:
         """The first values have no past to be judged by, so they are only screened for error codes."""
         early = self.values[periods := self.valued[: 2 * FEWEST + round(self.screen.cycle)]]
-        if len(np.unique(early)) < FEWEST / 2:
+        if since > periods[-1] + FEWEST or len(np.unique(early)) < FEWEST / 2:
             return
         for period in periods[
             is_error_code(early, *usual_range(early)) & (periods < self.valued[-1] - FEWEST)
@@ -198,7 +198,7 @@ class _Search:
             run = 1 if declared[at] else RUNS[raised[:, at].argmax()]
             # The end of a heat wave is a jump too, but one back to the ordinary.
             lately = deviations[:, max(0, at + 1 - run - max(round(self.screen.season), 48)) : at + 1 - run]
-            away = abs(agreed(row_means(deviations[:, at + 1 - run : at + 1]) - row_medians(lately))[0])
+            away = abs(agreed(row_means(deviations[:, at + 1 - run : at + 1]) - row_medians(lately), np.nan)[0])
             if declared[at] or self.screen.counter or not away < jumps[RUNS.index(run)][at] / 2:
                 break
         else:
@@ -234,7 +234,7 @@ class _Search:
         earlier = self.valued[: self.valued.searchsorted(start)]
         drift, recent = self._drift(earlier), earlier[-3 if self.screen.season == 1 or self.screen.counter else -6 :]
         both = self._earlier(periods := np.append(recent, np.arange(start, stop)), np.minimum(periods, start), drift)
-        expected = agreed(both[:, len(recent) :] + row_means(self.values[recent] - both[:, : len(recent)]))
+        expected = agreed(both[:, len(recent) :] + row_means(self.values[recent] - both[:, : len(recent)]), np.nan)
         expected[np.isnan(expected)] = self.values[earlier[-1]]
         return np.maximum(expected, 0) if self.screen.positive and not self.screen.counter else expected
 
