@@ -65,7 +65,7 @@ def known_at(case: Case, now: int) -> AsItCame:
     return AsItCame(replace(rows, columns=rows.columns | {case.target: arrived}), revision=now, delay=delay)
 
 
-def generated(days: int = 2200) -> Iterator[Case]:
+def generated(days: int = 1500) -> Iterator[Case]:
     """Yield daily plants: one with normal swings, one skewed with upsets, and one sampled three times a week."""
     rng, times = np.random.default_rng(0), (18_000 + np.arange(days)) * DAY
 

@@ -16,6 +16,7 @@ from app.errors import ApiError
 from app.infra.database import Database
 from app.models.loaded import LoadedVersion
 from app.models.tables import prediction_log as log
+from app.reports.results import own_copy
 
 SLICES = 750
 HOLDS_PERIODS, HOLDS_AT_LEAST = 3, 60 * SECOND
@@ -108,8 +109,7 @@ def _logged(connection: sa.Connection, loaded: LoadedVersion, start: int, end: i
 
 def _replayed(loaded: LoadedVersion, start: int, end: int) -> _Slices:
     """Return what a sensor would have answered in [start, end), at evenly spread times."""
-    with loaded.attached() as (live, _):
-        found = live.trend(start, end, end, SLICES, 0.9)
+    found = own_copy(loaded)[0].trend(start, end, end, SLICES, 0.9)
     if found is None or found.times is None or not len(found.times):
         return pl.DataFrame(schema=_COLUMNS), {}
     gaps = np.diff(found.times, append=end)

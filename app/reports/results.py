@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app.core.data.arrays import Ints
 from app.core.data.frame import FOREVER
 from app.core.permits.sources import IMPOSSIBLE, PLANT_OFF, UNCERTAIN_SOURCE, source_of
-from app.core.tasks import TABLE
+from app.core.tasks import TABLE, LiveModel
 from app.datasets.snapshot.snapshot import Snapshot
 from app.errors import ApiError
 from app.infra.database import Database
@@ -18,7 +18,7 @@ from app.models.loaded import LoadedVersion
 from app.models.tables import prediction_log as log
 from app.reports.periods import microseconds_of
 
-MOST_ESTIMATED, MOST_VERSIONS = 10_000, 32
+MOST_ESTIMATED, MOST_VERSIONS = 3000, 32
 """Only the newest so many results get an estimate, and only from the newest so many spells of a version."""
 _NUMBERS = ("value", "lower", "upper")
 _ESTIMATES = {"time": pl.Int64, **dict.fromkeys(_NUMBERS, pl.Float64), "version": pl.Int64}
@@ -30,6 +30,15 @@ _NOTES = {
 
 Spell = tuple[int, int]
 """The time from which a version was live, and its number."""
+
+
+def own_copy(loaded: LoadedVersion) -> tuple[LiveModel, Snapshot]:
+    """Return a live model for a replay of the past, which would hold up the callers of the one that serves."""
+    with loaded.attached() as (_, view):
+        confirmed = tuple(map(view.microseconds, loaded.settings.confirmed))
+    live = loaded.task.attach(loaded.model, view, confirmed)
+    live.sync(view)
+    return live, view
 
 
 def results_of(
@@ -78,8 +87,8 @@ def _replayed(load: Callable[[int], LoadedVersion], spells: list[Spell], start: 
     parts = [pl.DataFrame(schema=_ESTIMATES | {"discounted": pl.Boolean})]
     for first, stop, version in [span for span in spans if span[0] < span[1]][-MOST_VERSIONS:]:
         # A version whose dataset is gone leaves its results without an estimate.
-        with suppress(ApiError), load(version).attached() as (live, _):
-            track = live.track(first, stop, 0.9, MOST_ESTIMATED)
+        with suppress(ApiError):
+            track = own_copy(load(version))[0].track(first, stop, 0.9, MOST_ESTIMATED)
             columns = {"time": track.times} | {name: getattr(track, name) for name in _NUMBERS}
             columns |= {"version": np.full(len(track.times), version), "discounted": track.discounted}
             parts.append(pl.DataFrame(columns, nan_to_null=True))

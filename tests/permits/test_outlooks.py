@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from app.core.data.dataset import InMemory, Running
 from app.core.data.frame import BAD, DAY, GOOD, UNCERTAIN, Frame
+from app.core.permits.flows import Flows
 from app.core.permits.outlook import LivePermit
 from app.core.permits.permit import Permit
 from app.core.permits.sources import source_of
@@ -108,6 +109,17 @@ def test_a_load_without_its_flow(ask):
     assert codes(ask(edited(FRAME, flow=(-10, -9999)), flow="flow").remarks) == {"missing"}
     assert ask(edited(FRAME, flow=(slice(-15, None), np.nan)), flow="flow").quality == UNCERTAIN
     assert ask(edited(FRAME, flow=(slice(None), np.nan)), flow="flow").quality == BAD
+
+
+def test_flows_are_kept_until_they_change():
+    class Revised(InMemory):
+        def changed_since(self, revision):
+            return {"flow": (TIMES[-5], TIMES[-5])}
+
+    flows, doubled = Flows("flow"), edited(FRAME, flow=(slice(None), 2 * FLOW))
+    assert flows.means(InMemory(FRAME), TIMES[:-1], TIMES[1:]).tolist() == FLOW[:-1].tolist()
+    found = flows.means(Revised(doubled, revision=1), TIMES[1:], TIMES[1:] + DAY)
+    assert found.tolist() == [*FLOW[1:-5], *2 * FLOW[-5:]]
 
 
 def test_a_seasonal_limit_counts_only_its_months(ask):

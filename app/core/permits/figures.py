@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Figure:
         """Return the percentile by nearest rank: the least value that at least this share does not exceed."""
         assert self.permit.percentile is not None
         fixed, weight = np.sort(fixed), float(weights.mean()) if len(weights) else 0.0
-        rank = int(np.ceil(round(self.permit.percentile / 100 * (len(fixed) + weights.sum()), 6)))
+        rank = max(1, ceil(round(self.permit.percentile / 100 * (len(fixed) + weights.sum()), 6)))
         # If the `j` least of the unknown lie up to the rank, the known ones must fill the rest of it.
         lacking = np.clip(rank - np.rint(np.arange(len(values) + 1) * weight).astype(int), 0, len(fixed) + 1)
         known = np.concatenate([[-np.inf], fixed, [np.inf]])[lacking]

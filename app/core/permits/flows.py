@@ -15,19 +15,21 @@ class Flows:
 
     def __init__(self, column: str) -> None:
         self._column, self._revision = column, -1
-        self._means: dict[tuple[int, int], float] = {}
+        self._spans, self._means = np.empty((0, 2), np.int64), np.empty(0)
 
     def means(self, dataset: DatasetView, starts: Ints, ends: Ints) -> Floats:
         """Return the mean of the sound samples in each of these rising spans, or NaN where there is none."""
         if dataset.revision != self._revision:
-            changed = dataset.changed_since(self._revision).get(self._column, (FOREVER,))[0]
-            self._means = {span: mean for span, mean in self._means.items() if span[1] <= changed}
-            self._revision = dataset.revision
-        spans = list(zip(starts.tolist(), ends.tolist(), strict=True))
-        new = np.array([span for span in spans if span not in self._means], np.int64).reshape(-1, 2)
-        for part in np.split(new, np.flatnonzero(np.diff(new[:, 0] // READ_AT_ONCE)) + 1) if len(new) else ():
-            self._means.update(zip(map(tuple, part.tolist()), self._read(dataset, part).tolist(), strict=True))
-        return np.array([self._means[span] for span in spans])
+            valid = self._spans[:, 1] <= dataset.changed_since(self._revision).get(self._column, (FOREVER,))[0]
+            self._spans, self._means, self._revision = self._spans[valid], self._means[valid], dataset.revision
+        spans, places = np.column_stack([starts, ends]), self._spans[:, 0].searchsorted(starts)
+        found = np.append(self._means, np.nan)[places]
+        new = np.flatnonzero((np.vstack([self._spans, [FOREVER, FOREVER]])[places] != spans).any(axis=1))
+        for part in np.split(new, np.flatnonzero(np.diff(starts[new] // READ_AT_ONCE)) + 1) if len(new) else ():
+            found[part] = self._read(dataset, spans[part])
+        if len(spans) >= len(self._spans) / 2:  # The few samples at the lab do not push out the many results.
+            self._spans, self._means = spans, found
+        return found
 
     def _read(self, dataset: DatasetView, spans: Ints) -> Floats:
         frame = dataset.series([self._column], int(spans.min()), int(spans.max()))

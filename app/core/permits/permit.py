@@ -12,6 +12,7 @@ PermitPeriod = Literal["hour", "day", "week", "month", "quarter", "year", "sampl
 
 NOMINAL_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}
 MAX_YEARS = 5
+_Limit = Annotated[float, Field(ge=-1e30, le=1e30)]
 
 
 class Permit(BaseModel):
@@ -29,8 +30,8 @@ class Permit(BaseModel):
         "ran, as for a year's load from a load per day."
     )
     period: PermitPeriod = Field(description="On the calendar of the dataset's zone. `sample` is one result.")
-    limit: float | None = Field(default=None, description="The figure must not be above it.")
-    lower_limit: float | None = Field(default=None, description="The figure must not be below it.")
+    limit: _Limit | None = Field(default=None, description="The figure must not be above it.")
+    lower_limit: _Limit | None = Field(default=None, description="The figure must not be below it.")
     rolling: int = Field(
         default=1, ge=1, le=2000, description="The figure covers this many periods, up to the one under way."
     )

@@ -56,7 +56,7 @@ def of_results(ledger: Ledger, window: Window, known: Results, figure: Figure, p
     if (lacking := round(expected - len(known))) > max(permit.statistic != "sum", 0.05 * expected):
         detail = f"By the usual schedule, {lacking:,} of the {_counted(round(expected))} so far are missing."
         yield note("missing", detail, permit.statistic == "sum" or lacking > (expected + unknown) / 2, target)
-    if len(guessed := np.intersect1d(known.times, ledger.without_flow)):
+    if len(guessed := known.times[np.isin(known.times, ledger.without_flow)]):
         detail = f"The flow is not known for {_counted(len(guessed))}, and is taken from those before and after."
         doubts = permit.statistic not in LINEAR or len(guessed) > (len(known) + unknown) / 10
         yield note("missing", detail, doubts, permit.flow, guessed[-1])
@@ -71,8 +71,9 @@ def _wild(ledger: Ledger, known: Results, figure: Figure, paths: Floats) -> Iter
     """A result that the model takes for a mistake still counts, as it would for the regulator."""
     low, high = ledger.usual
     beyond = np.maximum(low - known.values, known.values - high) / width_of(low, high)
-    for k in np.argsort(-beyond)[:SUSPECTS].tolist():
-        if beyond[k] > MARGIN and ledger.source.is_discounted(time := int(known.times[k])):
+    far = np.flatnonzero(beyond > MARGIN)
+    for k in far[np.argsort(-beyond[far])[:SUSPECTS]].tolist():
+        if ledger.source.is_discounted(time := int(known.times[k])):
             reported = ledger.measured.within(time, time + 1).values[0]
             detail = (
                 f"The result {reported:g} is far from what was expected, and counts. Correct, withdraw or confirm it."
