@@ -45,6 +45,7 @@ class Case:
     target: str
     features: list[str]
     task: dict[str, Any]
+    method: str = "auto"
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,8 @@ def generated(days: int = 1500) -> Iterator[Case]:
         "three-a-week": np.where(np.isin(times // DAY % 7, (4, 6, 1)), normal, np.nan),
     }
     for name, target in targets.items():
-        task = {"kind": "sensor", "label_delay_seconds": 3 * 86_400}
-        yield Case(name, Frame({"load": load, "y": target}, times), 365, "y", ["load"], task)
+        task = {"kind": "sensor", "label_delay_seconds": 3 * 86_400, "adaptation": "bias"}
+        yield Case(name, Frame({"load": load, "y": target}, times), 365, "y", ["load"], task, "linear")
 
 
 def read(folder: Path) -> Case:
@@ -115,7 +116,10 @@ def replay(case: Case, statistic: str, period: str | None = None) -> dict[str, A
     limits = np.quantile([*finals.values()], LIMITS_AT)
     tuning = InMemory(case.frame.take(slice(case.tuned_on)))
     recipe = tasks.check(
-        Recipe.model_validate({"target": case.target, "features": case.features, "task": case.task}), tuning
+        Recipe.model_validate(
+            {"target": case.target, "features": case.features, "task": case.task, "method": case.method}
+        ),
+        tuning,
     )
     live = tasks.TASKS[case.task["kind"]].attach(
         tasks.tune(recipe, tuning, TrialLog()).model, known_at(case, edges[0]), ()

@@ -14,6 +14,7 @@ from app.audit import service as audit
 from app.datasets import corrections, counting, expiry, selection
 from app.datasets.dataset_schema import DatasetSchema
 from app.datasets.samples import Samples
+from app.datasets.saved_totals import SavedTotals
 from app.datasets.schemas import (
     DEFAULT_WRITE_OPTIONS,
     Affected,
@@ -61,7 +62,7 @@ class Datasets:
     def __init__(self, database: Database, cache_bytes: int = CACHE_BYTES) -> None:
         self._database = database
         self._cache = SnapshotCache(database, cache_bytes)
-        self._writer = Writer(database, self._cache)
+        self._writer, self._totals = Writer(database, self._cache), SavedTotals(database)
         self.dependents: dict[str, Callable[[str], Iterable[str]]] = {"counts": self._counts_of}
         """For each kind of thing that may need a dataset, a function from its name to the names of those that do."""
         self.listeners: list[Callable[[str], object]] = []
@@ -69,6 +70,7 @@ class Datasets:
 
     def close(self) -> None:
         self._writer.close()
+        self._totals.close()
 
     @property
     def cached_bytes(self) -> int:
@@ -94,9 +96,12 @@ class Datasets:
         snapshot = self.view(which)
         with self._database.reading() as connection:
             report = queries.parse_report(connection, snapshot.id)
-        totals = RunningTotals() if snapshot.schema.counting else self._cache.totals(snapshot.id)
+        if snapshot.schema.counting:
+            totals = RunningTotals().of(snapshot.materialized)
+        else:
+            totals = self._totals.of(snapshot, self._cache.totals(snapshot.id))
         report = replace(report, notes=report.notes + snapshot.notes)
-        return summarize(snapshot, totals.of(snapshot.materialized), report), etag_of(settings_of(snapshot.schema))
+        return summarize(snapshot, totals, report), etag_of(settings_of(snapshot.schema))
 
     def list(self, paging: Paging) -> DatasetPage:
         with self._database.reading() as connection:

@@ -12,8 +12,8 @@ import polars as pl
 import pytest
 import sqlalchemy as sa
 
-from app.datasets import clock
-from app.datasets.schemas import CreateOptions, DatasetPatch, WithdrawalQuery
+from app.datasets import clock, saved_totals
+from app.datasets.schemas import CorrectionsQuery, CreateOptions, DatasetPatch, WithdrawalQuery, WriteOptions
 from app.datasets.service import Datasets
 from app.datasets.snapshot import reader, totals
 from app.datasets.storage import chunks, compaction, queries, segments, tables
@@ -198,6 +198,7 @@ def small_pieces(monkeypatch):
 def test_any_history_reads_as_the_reference_does(database, monkeypatch, seed):
     rng, ticks = random.Random(seed), itertools.count(1)
     reference = Reference(["time", None, "lot"][seed % 3])
+    monkeypatch.setattr(saved_totals, "WORTH_SAVING", 1)
     with_lot = seed < 9  # Without it, rows fall into groups that share no column.
     with closing(Datasets(database)) as datasets, closing(Datasets(database)) as other:
         datasets.create(None, CreateOptions(name="d", key_column=reference.key or ""))
@@ -208,11 +209,14 @@ def test_any_history_reads_as_the_reference_does(database, monkeypatch, seed):
                 sent.append(rng.choice(sent) if action > 0.45 else random_rows(rng, with_lot))
                 received = next(ticks)
                 monkeypatch.setattr(clock, "now", lambda received=received: received)
-                receipt, before = datasets.write("d", table_of(sent[-1])), reference.cells()
+                receipt = datasets.write("d", table_of(sent[-1]), WriteOptions(reason="A test"))
+                before = reference.cells()
                 reference.write(sent[-1], received)
                 after = reference.cells()
                 assert receipt.added == len(after.keys() - before.keys())
                 assert receipt.replaced == sum(after[cell] != before[cell] for cell in before.keys() & after.keys())
+                listed = datasets.correction_page("d", CorrectionsQuery(limit=1000)).items
+                assert receipt.replaced == sum((c.revision, c.action) == (receipt.revision, "replaced") for c in listed)
             elif action < 0.93:
                 names = [name for name in reference.columns if name in ("a", "b", "s")]
                 columns, restore = rng.sample(names, rng.randint(0, 1)), action > 0.83
@@ -241,6 +245,8 @@ def test_any_history_reads_as_the_reference_does(database, monkeypatch, seed):
                 assert_same(view, reference)
                 assert_same(other.view("d"), reference)
                 assert_summary(datasets.summary("d"), reference)
+                with closing(Datasets(database)) as restarted:
+                    assert_summary(restarted.summary("d"), reference)
                 pinned.append((view, copy.deepcopy(reference)))
         for view, then in pinned:
             assert_same(view, then)
@@ -276,3 +282,19 @@ def test_a_short_wide_dataset_is_fetched_once_for_all_its_columns(database, monk
         for k in range(0, 600, 50):
             assert datasets.view("d").series([f"column_{k}"]).columns[f"column_{k}"].tolist() == values[:, k].tolist()
     assert sorted(fetched) == [1, 2, 3]
+
+
+def test_a_summary_after_a_restart_reads_only_what_is_new(database, monkeypatch):
+    def rows(first, stop):
+        return Table(pl.select(time=pl.from_epoch(pl.int_range(first, stop)), x=pl.int_range(first, stop).cast(float)))
+
+    with closing(Datasets(database)) as datasets:
+        datasets.create(None, CreateOptions(name="d"))
+        datasets.write("d", rows(0, 60_000))
+        datasets.summary("d")
+        datasets.write("d", rows(60_000, 60_010))
+        datasets.summary("d")
+    with closing(Datasets(database)) as restarted:
+        summary = restarted.summary("d")
+        assert (summary.rows, summary.columns[1].max) == (60_010, 60_009)
+        assert restarted._cache.totals(restarted.view("d").id).rows_read < 100

@@ -50,26 +50,37 @@ class Totals:
         return self
 
 
+@dataclass(frozen=True)
+class Checkpoint:
+    """The totals at one revision, for consecutive ranges of positions."""
+
+    revision: int
+    stretches: list[tuple[int, int, Totals]]
+
+
 class RunningTotals:
     """The totals of one dataset, of which only the stretches that a later revision has changed are read again."""
 
     def __init__(self) -> None:
-        self._revision, self._lock = -1, Lock()
-        self._stretches: list[tuple[int, int, Totals]] = [(FIRST, LAST, Totals())]
+        self.checkpoint, self._lock = Checkpoint(-1, [(FIRST, LAST, Totals())]), Lock()
+        self.rows_read = 0
 
     def of(self, snapshot: Snapshot) -> Totals:
         with self._lock:
             # A request that was overtaken by a later one gets the later totals.
-            if snapshot.revision > self._revision and (changed := snapshot.changed_positions(self._revision)):
-                self._stretches, self._revision = self._renewed(snapshot.reader, changed), snapshot.revision
+            known = self.checkpoint
+            if snapshot.revision > known.revision and (changed := snapshot.changed_positions(known.revision)):
+                known = self.checkpoint = Checkpoint(snapshot.revision, self._renewed(known, snapshot.reader, changed))
             totals = Totals()
-            for _, _, part in self._stretches:
+            for _, _, part in known.stretches:
                 totals.add(part)
             return totals
 
-    def _renewed(self, reader: RowReader, changed: list[tuple[int, int]]) -> list[tuple[int, int, Totals]]:
+    def _renewed(
+        self, known: Checkpoint, reader: RowReader, changed: list[tuple[int, int]]
+    ) -> list[tuple[int, int, Totals]]:
         found, scan = list[tuple[int, int, Totals]](), _Scan(reader)
-        for start, end, totals in self._stretches:
+        for start, end, totals in known.stretches:
             if not any(low < end and high > start for low, high in changed):
                 if found and found[-1][2].sent + totals.sent < _SMALL_STRETCH:
                     start, _, before = found.pop()
@@ -78,7 +89,8 @@ class RunningTotals:
                 continue
             # A live feed's next change will lie after the start of this one, and so spare what is before it.
             for low, high in pairwise([start, *(low for low, _ in changed if start < low < end), end]):
-                found += scan.stretches(low, high)
+                found += (read := [*scan.stretches(low, high)])
+                self.rows_read += sum(part.sent for _, _, part in read)
         return found
 
 

@@ -1,4 +1,4 @@
-"""The tables of datasets. Only `datasets` is ever updated; a lock on its row orders the revisions."""
+"""The tables of datasets. Only `datasets` and `totals` are updated. A lock on the first one's row orders revisions."""
 
 import sqlalchemy as sa
 
@@ -80,6 +80,8 @@ corrections = sa.Table(
     sa.Column("unlisted", sa.BigInteger, nullable=False),
     sa.Column("cells", sa.Text, nullable=False),
 )
+
+totals = sa.Table("dataset_totals", metadata, _owner(), sa.Column("body", sa.Text, nullable=False))
 
 receipts = sa.Table(
     "dataset_receipts",

@@ -235,7 +235,7 @@ def _compare(block: Block, snapshot: Snapshot, newest: Floats, effects: Effects,
     effects.added += int(np.count_nonzero(added))
     effects.replaced += int(np.count_nonzero(replaced))
     effects.late += int(np.count_nonzero(late))
-    effects.changes.add(snapshot, "replaced", names, new, was, replaced & past)
+    effects.changes.add(snapshot, "replaced", names, new, was, replaced & (past | explained))
     if explained or block.named:
         earlier_rows = block.raw.take(np.flatnonzero(block.raw.metadata[REVISION] != snapshot.revision))
         withdrawn = np.isfinite(block.merge(earlier_rows).at(new.ids)[lines]) if len(earlier_rows) else False
