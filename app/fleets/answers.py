@@ -19,11 +19,12 @@ from app.fleets.members import matching
 from app.fleets.reconciling import OwnForecast, Reconciliation
 from app.fleets.schemas import FleetCurrentOptions, FleetForecastOptions
 from app.fleets.service import Fleets
-from app.models.answers import CSV, Body, as_body, as_json, as_rows
+from app.models.answers import CSV, Body
 from app.models.cache import ModelCache
 from app.models.forecasts import answer_at, as_of
 from app.models.loaded import LoadedVersion, clock
 from app.models.options import require_json
+from app.models.predict import answer_current
 from app.models.together import prepare_together
 
 log = logging.getLogger(__name__)
@@ -177,11 +178,3 @@ def _as_table(answers: Mapping[str, bytes], errors: Mapping[str, str]) -> bytes:
     table = pl.concat(tables, how="diagonal")
     numbers = [name for name in ("value", "lower", "upper", "exceedance") if name in table.columns]
     return write_csv(table.with_columns(pl.col(numbers).cast(pl.Float64)))
-
-
-def answer_current(loaded: LoadedVersion, options: FleetCurrentOptions, sensor: Any, view: Snapshot) -> Body:
-    current = sensor.current(clock(), options.level, loaded.limit(options.limit))
-    if not (options.explain or options.since is not None):
-        return as_body(loaded, current, options)
-    why = sensor.explain_current(current, None if options.since is None else view.microseconds(options.since))
-    return as_json(loaded, [as_rows(current)[0] | why])
