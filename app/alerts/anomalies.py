@@ -1,5 +1,6 @@
 """Find the values that an anomaly alert has not yet judged, and turn their surprise into signs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
@@ -32,7 +33,7 @@ class NewValues:
 
     def signs(self, look: Look, turn: Turn) -> list[Sign]:
         """Return a sign for each new value, by time, and note in the turn's status that it has been judged."""
-        status, thresholds, signs = turn.status, turn.thresholds, []
+        status = turn.status
         with self._loaded.attached() as (live, view):
             if isinstance(live, LiveForecast):
                 found, more = self._of_series(live, view, status)
@@ -40,18 +41,7 @@ class NewValues:
                 found, more = _of_results(cast(LiveSensor, live), view, status)
             if found is None:
                 return []
-            newest, may_be_raised = max(status.judged, default=status.judge_from), status.state != "normal"
-            for k, chance in enumerate(np.fmax(found.single, found.lasting).tolist()):
-                time, holds = int(found.times[k]), chance >= thresholds.chance
-                sign = Sign(moment(time), "", holds, chance < thresholds.clear_chance, bool(np.isnan(chance)))
-                if time < newest and not holds:  # A value from the past does not show that all is well now.
-                    continue
-                may_be_raised |= holds
-                if may_be_raised and (sign.holds or sign.gone):
-                    figures = {"prediction": _prediction(live, found, k), "observed": float(found.observed[k])}
-                    figures |= {"chance": chance, "version": look.version}
-                    sign = replace(sign, detail=self._detail(look, found, k, sign, thresholds.chance), figures=figures)
-                signs.append(sign)
+            signs = list(self._signs_of(found, live, look, turn))
         judged = sorted([*status.judged, *found.times.tolist()])
         status.judged = judged[-REMEMBERED:]
         if len(judged) > REMEMBERED:
@@ -59,6 +49,24 @@ class NewValues:
         if more:
             turn.due = look.time
         return signs
+
+    def _signs_of(self, found: Surprises, live: object, look: Look, turn: Turn) -> Iterator[Sign]:
+        status, thresholds = turn.status, turn.thresholds
+        newest, may_be_raised = max(status.judged, default=status.judge_from), status.state != "normal"
+        for k, chance in enumerate(np.fmax(found.single, found.lasting).tolist()):
+            time, holds, unknown = int(found.times[k]), chance >= thresholds.chance, bool(np.isnan(chance))
+            if time < newest and not holds:  # A value from the past does not show that all is well now.
+                continue
+            status.struck = max(time, newest) if holds else status.struck
+            # Else a spell of slightly odd days would join two anomalies, and nobody be told of the second.
+            lulled = self._series is not None and time - status.struck > self._series.span and not unknown
+            sign = Sign(moment(time), "", holds, chance < thresholds.clear_chance or lulled, unknown)
+            may_be_raised |= holds
+            if may_be_raised and (sign.holds or sign.gone):  # Only these can become events.
+                figures = {"prediction": _prediction(live, found, k), "observed": float(found.observed[k])}
+                figures |= {"chance": chance, "version": look.version}
+                sign = replace(sign, detail=self._detail(look, found, k, sign, thresholds.chance), figures=figures)
+            yield sign
 
     def _of_series(self, live: LiveForecast, view: Snapshot, status: AlertStatus) -> tuple[Surprises | None, bool]:
         if self._series is None or self._series.live is not live:
@@ -75,12 +83,13 @@ class NewValues:
             bounds = f"{look.amount(found.lower[k])} to {look.amount(found.upper[k])}"
             observed += f" where {look.amount(found.value[k])} was expected (90% interval: {bounds})"
         if sign.gone:
-            return f"{look.target} is as expected again. {observed}."
+            return f"The anomaly is over. {observed}."
         if found.single[k] >= chance or self._series is None:
             return f"{observed}."
         return (
             f"Over its last {self._series.length} periods, {look.target} was {found.times_usual[k]:.1f} times as far "
-            f"from its expected course as it usually is. At their end, {observed}."
+            f"from its expected course as it usually is. On average it was {look.amount(abs(found.offset[k]))} "
+            f"{'above' if found.offset[k] > 0 else 'below'} it."
         )
 
 

@@ -74,6 +74,8 @@ class AlertStatus(BaseModel):
     """For anomalies, the time before which values are not judged, in microseconds."""
     judged: list[int] = []
     """The times of the values since then that have been."""
+    struck: int = 0
+    """The time of the newest value that reached `chance`."""
 
     @property
     def state(self) -> AlertState:

@@ -25,11 +25,11 @@ TIMES = 1_600_041_600 + 3600 * np.arange(HOURS)
 
 
 def traffic():
-    """Hourly values from long ago, with a spike, a day that sags smoothly, an error code, and a spike after a gap."""
+    """Hourly values from long ago, with spikes, three smooth odd days, an error code and a gap."""
     hours = np.arange(HOURS)
     y = 100 - 40 * np.cos(2 * np.pi * hours / 24) + np.random.default_rng(0).normal(0, 4, HOURS)
     y[[SPIKE, GAP + 3, LAST]] += 80
-    y[HOLIDAY : HOLIDAY + 24] -= 25 * np.sin(np.pi * np.arange(24) / 24)
+    y[HOLIDAY : HOLIDAY + 72] += 25 * np.sin(np.pi * np.arange(72) / 8)
     y[CODE], y[GAP : GAP + 3] = -9999, np.nan
     return pl.DataFrame({"time": TIMES, "y": y}, nan_to_null=True)
 
@@ -64,6 +64,7 @@ def test_rows_that_come_at_once_with_old_times_are_each_judged_once(client, mode
     raised, cleared = np.reshape(found := hours(alert, 10), (5, 2)).T
     assert raised[[0, 2, 3, 4]].tolist() == [SPIKE, CODE, GAP + 3, LAST]
     assert HOLIDAY < raised[1] < HOLIDAY + 24
+    assert HOLIDAY + 72 < cleared[1] < HOLIDAY + 96
     assert (cleared - raised)[[0, 2, 3, 4]].max() <= 3
     write(pl.DataFrame({"time": TIMES[-1:] + 3600, "y": [500.0]}))
     assert hours(alert, 11) == [*found, HOURS]

@@ -2,10 +2,12 @@
 
 A forecast of the next period follows a smooth departure within a few values, so a holiday hardly surprises it. The
 last day is therefore also held against what the seasonal baseline said half a day to a day ahead. The baseline reaches
-that far whatever the model's `steps`, and knows its features and special days.
+that far whatever the model's `steps`, and knows its features and special days. But it learns from an anomaly, and then
+misses the return to normal, so a day that follows the typical course of the last weeks is no surprise either.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,17 +20,31 @@ from app.core.data.frame import DAY
 from app.core.data.sessions.source import is_counted
 from app.core.evaluation.monitoring import PredictedVsMeasured
 from app.core.tasks.forecast.live import LiveForecast
-from app.core.tasks.forecast.series import measurements, resampled
+from app.core.tasks.forecast.series import SeriesWindow, measurements, resampled
 from app.core.uncertainty.conformal import TAIL_FREEDOM
 
 SHORTEST, LONGEST = 7, 288
 """The periods of a stretch, which is a day if that lies between."""
 ORIGINS = 8
 """The forecasts that are made in the course of one stretch."""
+SEASONS = 5
+"""The typical course is the median of so many weeks, or other longest cycles."""
 FEWEST_PAST, MOST_PAST = 4, 112
 """The stretches that tell what error is usual."""
 LEAST_SCATTER = 0.2
 """Of the logarithm of a stretch's error. So a very regular series does not alarm at a slight change."""
+
+
+class _Stretches(NamedTuple):
+    """For each period, what was said of it early on, and the stretch that ends with it."""
+
+    expected: Floats
+    units: Floats
+    """What its error is measured in, as errors grow with the value."""
+    errors: Floats
+    """The logarithm of the stretch's mean error, in those units."""
+    offsets: Floats
+    """How far the stretch lay above what was expected, on average."""
 
 
 class SeriesJudge:
@@ -38,6 +54,8 @@ class SeriesJudge:
         self.live, self._series, self._baseline = live, live.model.ensemble.series, live.model.ensemble.baseline
         self.length = int(np.clip(DAY // self._series.grid.period, SHORTEST, LONGEST))
         """Of a stretch, in periods."""
+        self.span = self.length * self._series.grid.period
+        """Of a stretch, in microseconds."""
         self._usual: tuple[object, Floats] | None = None
 
     def observed(self, dataset: DatasetView, start: int, now: int) -> tuple[Ints, Floats]:
@@ -55,7 +73,7 @@ class SeriesJudge:
         grid, length = self._series.grid, self.length
         periods = grid.index(times)
         first, stop = int(periods[0]), int(periods[-1]) + 1
-        expected, units, errors = (own[periods - first] for own in self._stretches(dataset, first, stop))
+        expected, units, errors, offsets = (own[periods - first] for own in self._stretches(dataset, first, stop))
         centre, scatter = self._usual_errors(dataset, periods // length).T
 
         # An error code, or the first value after a gap, has no forecast from the period before.
@@ -68,7 +86,7 @@ class SeriesJudge:
         each = PredictedVsMeasured(times, observed, value, lower, upper, np.zeros(len(times), bool))
         found = Surprises.of(each, grid.period, 0.5 * self._series.whole)
         lasting = stdtr(TAIL_FREEDOM, (errors - centre) / scatter)
-        return replace(found, lasting=lasting, times_usual=np.exp(errors - centre))
+        return replace(found, lasting=lasting, times_usual=np.exp(errors - centre), offset=offsets)
 
     def _usual_errors(self, dataset: DatasetView, blocks: Ints) -> Floats:
         """Return the centre and the scatter (blocks, 2) of the log errors of the stretches before each block."""
@@ -76,7 +94,7 @@ class SeriesJudge:
         # The past may be corrected, but a few values move no median, and the next block sees them.
         if self._usual is None or self._usual[0] != distinct.tolist():
             first, usual = int(distinct[0] - MOST_PAST) * length, np.full((len(distinct), 2), np.nan)
-            errors = self._stretches(dataset, first, int(distinct[-1]) * length)[2]
+            errors = self._stretches(dataset, first, int(distinct[-1]) * length).errors
             for k, stop in enumerate((distinct * length - first).tolist()):
                 past = errors[stop - MOST_PAST * length : stop]
                 if len(past := past[~np.isnan(past)]) >= FEWEST_PAST * length:
@@ -86,33 +104,47 @@ class SeriesJudge:
             self._usual = distinct.tolist(), usual
         return np.asarray(self._usual[1][places])
 
-    def _stretches(self, dataset: DatasetView, first: int, stop: int) -> tuple[Floats, Floats, Floats]:
-        """Return, for each period in [first, stop), its early forecast, the unit of its error, and its stretch's error.
-
-        The last is the logarithm of the mean size of the errors. The largest eighth is left out, so that a spike,
-        which is judged alone, does not keep an alert raised for a day.
-        """
+    def _stretches(self, dataset: DatasetView, first: int, stop: int) -> _Stretches:
+        """Return the stretches that end with the periods in [first, stop)."""
         length, baseline, start = self.length, self._baseline, first - self.length + 1
-        window = self._series.read(dataset, start - length - baseline.memory, stop + length)
-        origins, stride = window.valued(start - length, stop - length // 2), max(1, length // ORIGINS)
-        valued = window.valued(window.first, stop)
-        origins = origins[(origins % stride == 0) & (valued.searchsorted(origins) >= length)]
-        steps = np.arange(length // 2 + 1, length + 1)
+        season = baseline.span * -(length // -baseline.span)
+        window = self._series.read(dataset, start - max(length + baseline.memory, SEASONS * season), stop + length)
+        periods = np.arange(start, stop)
+        ahead = self._ahead(window, start, stop)
+        earlier = window.at(periods[:, None] - season * np.arange(1, SEASONS + 1))
+        typical = np.where((~np.isnan(earlier)).sum(axis=1) > SEASONS // 2, _median(earlier), np.nan)
+        # What a special day does is not well known.
+        values = np.where(window.special[2, periods - window.first] == 0, window.at(periods), np.nan)
+        units = np.broadcast_to(baseline.slope(ahead), ahead.shape)
+        least = 0.25 * self._series.whole + 1e-6 * units
+        from_ahead, from_typical = (self._log_means((np.abs(values - own) + least) / units) for own in (ahead, typical))
+        errors = np.where(np.isnan(from_ahead), np.nan, np.fmin(from_ahead, from_typical))
+        recent = sliding_window_view(values - ahead, length)
+        offsets = np.nansum(recent, axis=1) / np.maximum((~np.isnan(recent)).sum(axis=1), 1)
+        return _Stretches(window.actual(periods, ahead)[length - 1 :], units[length - 1 :], errors, offsets)
+
+    def _ahead(self, window: SeriesWindow, start: int, stop: int) -> Floats:
+        """Return what the baseline said of each period in [start, stop), half a stretch to a stretch before it."""
+        length, stride = self.length, max(1, self.length // ORIGINS)
+        origins, steps = window.valued(start - length, stop - length // 2), np.arange(length // 2 + 1, length + 1)
+        known_before = window.valued(window.first, stop).searchsorted(origins)
+        origins = origins[(origins % stride == 0) & (known_before >= length)]
         said = np.full((stop - start + 3 * length, -(len(steps) // -stride)), np.nan)
         if len(origins):
-            projected = baseline.project(window, origins, np.tile(steps, (len(origins), 1))).value
+            projected = self._baseline.project(window, origins, np.tile(steps, (len(origins), 1))).value
             said[origins[:, None] + steps - start + length, (steps - steps[0]) // stride] = projected
-        # The median of several origins, as one of them may have been a spike.
-        periods, ordinary = np.arange(start, stop), _median(said[length : length + stop - start])
-        units = np.broadcast_to(baseline.slope(ordinary), ordinary.shape)
-        sizes = (np.abs(window.at(periods) - ordinary) + 0.25 * self._series.whole) / units + 1e-6
-        sizes[window.special[2, periods - window.first] != 0] = np.nan  # What a special day does is not well known.
-        ranked = np.sort(sliding_window_view(sizes, length), axis=1)
+        return _median(said[length : length + stop - start])  # Of several origins, as one may have been a spike.
+
+    def _log_means(self, sizes: Floats) -> Floats:
+        """Return the logarithm of each stretch's mean error.
+
+        The largest eighth is left out, so that a spike, which is judged alone, does not keep an alert raised for a day.
+        """
+        ranked = np.sort(sliding_window_view(sizes, self.length), axis=1)
         counts = (~np.isnan(ranked)).sum(axis=1)
         kept = counts + counts // -8
-        means = np.take_along_axis(ranked.cumsum(axis=1), np.maximum(kept - 1, 0)[:, None], 1)[:, 0]
-        errors = np.where(kept >= max(3, length // 4), np.log(means / np.maximum(kept, 1)), np.nan)
-        return window.actual(periods, ordinary)[length - 1 :], units[length - 1 :], errors
+        sums = np.take_along_axis(ranked.cumsum(axis=1), np.maximum(kept - 1, 0)[:, None], 1)[:, 0]
+        return np.where(kept >= max(3, self.length // 4), np.log(sums / np.maximum(kept, 1)), np.nan)
 
 
 def _median(rows: Floats) -> Floats:

@@ -31,6 +31,8 @@ class Surprises:
     """The surprise of the stretch that ends with it, from 0 to 1."""
     times_usual: Floats
     """That stretch's error, as a multiple of the usual one."""
+    offset: Floats
+    """How far that stretch lay above what was expected, on average."""
 
     @classmethod
     def of(cls, track: PredictedVsMeasured, gap: int, resolution: float = 0.0) -> "Surprises":
@@ -46,4 +48,4 @@ class Surprises:
         scale = reach + resolution + 1e-9 * np.abs(track.value) + 1e-100
         within = 1 - 2 * stdtr(TAIL_FREEDOM, -np.abs(error) / scale * INTERVAL_REACH)
         single, blank = within ** np.clip(DAY / gap, 1, MOST_TRIES), np.full(len(error), np.nan)
-        return cls(track.times, track.measured, track.value, track.lower, track.upper, single, blank, blank)
+        return cls(track.times, track.measured, track.value, track.lower, track.upper, single, blank, blank, blank)
