@@ -22,6 +22,8 @@ NEWEST, OLDER = 400, 400
 """The filter reads this many of the newest results, and so many more that are spread over the rest."""
 HYPOTHESES, DRAWN = 128, 16
 MOST_STEPS, FEWEST_PATHS, MOST_PATHS, MOST_DRAWS = 2000, 256, 1024, 128_000
+MOST_EVIDENCE = 150
+"""No hypothesis is exactly true, so a long past tells them apart only as well as this many results would."""
 KNOTS = 7
 HALF_LIFE, BLOCK = 15, 30
 """In results: how fast a calm or rough spell is forgotten, and over how many the roughness of spells is compared."""
@@ -84,7 +86,7 @@ class ResultProcess:
         states, surprises, variances = kalman.filtered(hypotheses, gaps, (scores - rhythm[hours])[read])
         squares, count = surprises[:, 1:] ** 2 / variances[:, 1:] + 1e-12, len(read) - 1
         likelihood = -0.5 * (count * np.log(squares.mean(axis=1)) + np.log(variances[:, 1:]).sum(axis=1))
-        shares = np.cumsum(np.exp(likelihood - likelihood.max()))
+        shares = np.cumsum(np.exp((likelihood - likelihood.max()) * min(1, MOST_EVIDENCE / count)))
         drawn = shares.searchsorted((np.arange(DRAWN) + 0.5) / DRAWN * shares[-1])
         recency = 0.5 ** (np.arange(count)[::-1] / HALF_LIFE)
         deviations = np.sqrt((squares[drawn].mean(axis=1) + squares[drawn] @ recency / recency.sum()) / 2)
