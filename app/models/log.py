@@ -13,6 +13,8 @@ from app.models.loaded import LoadedVersion
 from app.models.tables import prediction_log as log
 
 _NUMBERS = ("value", "lower", "upper", "exceedance")
+AT_USUAL_LEVEL = sa.func.coalesce(log.c.level, 0.9) == 0.9
+"""Holds for the answers whose interval is the 90% one."""
 
 
 class PredictionLog:
@@ -22,8 +24,8 @@ class PredictionLog:
         replaced = {column.name: insert.excluded[column.name] for column in log.c if not column.primary_key}
         self._upsert = insert.on_conflict_do_update(index_elements=["model_id", "time"], set_=replaced)
 
-    def add(self, loaded: LoadedVersion, times: Ints, predictions: Predictions) -> None:
-        common = {"model_id": loaded.id, "version": loaded.version}
+    def add(self, loaded: LoadedVersion, times: Ints, predictions: Predictions, level: float = 0.9) -> None:
+        common = {"model_id": loaded.id, "version": loaded.version, "level": level}
         numbers = np.column_stack([getattr(predictions, name) for name in _NUMBERS])
         cells = np.where(np.isnan(numbers), None, numbers).tolist()  # type: ignore[call-overload]
         reasons = predictions.described()[0]

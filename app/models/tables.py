@@ -56,4 +56,5 @@ prediction_log = sa.Table(
     sa.Column("quality_code", sa.SmallInteger, nullable=False),
     sa.Column("reasons", sa.JSON, nullable=False),
     sa.Column("exceedance", sa.Double),
+    sa.Column("level", sa.Double),  # Of the interval. Null stands for 0.9.
 )

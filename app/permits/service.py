@@ -17,7 +17,7 @@ from app.core.permits.sources import source_of
 from app.core.tasks import LiveModel
 from app.core.uncertainty.predictions import Predictions, iso_time
 from app.datasets.snapshot.snapshot import Snapshot
-from app.errors import Conflict, Invalid
+from app.errors import Invalid
 from app.models.answers import QUALITIES
 from app.models.loaded import LoadedVersion
 from app.permits.schemas import PeriodOutlook, PermitOutlook, PermitsQuery
@@ -77,11 +77,7 @@ class PermitsNow:
         return found
 
     def ledger(self, name: str, since: int | None = None) -> Ledger:
-        permit = self.permits[name]
-        if (flow := permit.permit.flow) and self.view.schema.known.get(flow) != "number":
-            detail = f"The permit {name!r} needs the number column {flow!r}, which '{self.view.name}' no longer has."
-            raise Conflict("dataset_changed", f"{detail} Send that column, or change the permit.")
-        return permit.ledger(self.view, self.now, self.present, since)
+        return self.permits[name].ledger(self.view, self.now, self.present, since)
 
     def described(self, name: str, ledger: Ledger, window: Window, level: float) -> PermitOutlook:
         permit, unit = self.permits[name].permit, self.view.units.get(self.target)
@@ -100,7 +96,11 @@ def permits_now(loaded: LoadedVersion, now: int) -> Iterator[PermitsNow]:
         attached, settings = _attached.get(loaded), loaded.settings
         if attached is None or attached.live is not live or attached.written != settings.permits:
             source, zone = source_of(live, tuple(map(view.microseconds, settings.confirmed))), view.timezone or "UTC"
-            permits = {name: LivePermit(permit, source, zone) for name, permit in settings.permits.items() if permit}
+            permits = {
+                name: LivePermit(permit, source, zone, view.aliases)
+                for name, permit in settings.permits.items()
+                if permit
+            }
             attached = _attached[loaded] = _Attached(live, settings.permits, permits)
         present = live.present(now, settings.limits())
         assert present is not None
@@ -135,7 +135,7 @@ def outlooks_between(loaded: LoadedVersion, now: int, start: int, end: int) -> d
 def outlooks(loaded: LoadedVersion, now: int) -> dict[str, PermitOutlook]:
     """Return the outlook on each of a model's permits, cheaply enough to ask every second.
 
-    They are worked out again for a new result, an estimate that has moved, a new period, and else once a minute.
+    They are renewed for a new result or flow, an estimate that has moved, a new period, and else once a minute.
     Call it outside `loaded.attached()`.
     """
     if not loaded.settings.permits:
@@ -159,8 +159,9 @@ def _is_outdated(kept: _Kept, permits: PermitsNow) -> bool:
     if permits.now < kept.made + kept.pause:
         return False
     old, new = kept.present, permits.present
+    read = {permits.target, *(permit.flow for permit in permits.permits.values() if permit.flow)}
     return bool(
-        permits.target in permits.view.changed_since(kept.view_revision)
+        not read.isdisjoint(permits.view.changed_since(kept.view_revision))
         or {each["code"] for each in old.reasons(0)} != {each["code"] for each in new.reasons(0)}
         or abs(new.value[0] - old.value[0]) > MOVED * (old.upper[0] - old.lower[0])
     )

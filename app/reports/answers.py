@@ -1,8 +1,6 @@
 """The answers that a model gave over a period, in slices of time: what they were, and for how long they were good."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +10,11 @@ import sqlalchemy as sa
 from app.core.data.frame import BAD, GOOD, SECOND, UNCERTAIN
 from app.core.tasks import ForecastModel, SensorModel
 from app.core.uncertainty.predictions import Described
-from app.errors import ApiError
 from app.infra.database import Database
 from app.models.loaded import LoadedVersion
+from app.models.log import AT_USUAL_LEVEL
 from app.models.tables import prediction_log as log
-from app.reports.results import own_copy
+from app.reports.replays import Replay
 
 SLICES = 750
 HOLDS_PERIODS, HOLDS_AT_LEAST = 3, 60 * SECOND
@@ -61,20 +59,28 @@ def holds_for(loaded: LoadedVersion) -> int:
     return max(HOLDS_AT_LEAST, HOLDS_PERIODS * model.period if isinstance(model, SensorModel) else 0)
 
 
-def answers_of(
-    database: Database, loaded: LoadedVersion, first_live: Callable[[], LoadedVersion], start: int, end: int
-) -> AnswerRecord:
-    """Return the record of [start, end). Before a sensor's log begins, its `first_live` version is replayed."""
+def answers_of(database: Database, loaded: LoadedVersion, replays: list[Replay], start: int, end: int) -> AnswerRecord:
+    """Return the record of [start, end). A sensor's replay stands in wherever no logged answer does."""
     span = max(1, end - start)
     with database.reading() as connection:
-        slices, reasons = _logged(connection, loaded, start, end)
-        began = connection.scalar(sa.select(sa.func.min(log.c.time)).where(log.c.model_id == loaded.id))
-    earlier = slices.clear()
-    if isinstance(loaded.model, SensorModel) and (until := end if began is None else min(began, end)) > start:
-        with suppress(ApiError):
-            earlier, more = _replayed(first_live(), start, until)
-            slices, reasons = pl.concat([earlier, slices]), reasons | more
-    return AnswerRecord(slices, span, _commonest(slices, reasons, span), float(earlier["lasted"].sum()) / span)
+        logged, reasons = _logged(connection, loaded, start, end)
+    parts = [logged]
+    for replay in replays:
+        slices, more = _replayed(replay, -(-SLICES * (replay.end - replay.start) // span), holds_for(loaded))
+        parts.append(_uncovered(slices, logged))
+        reasons = more | reasons
+    slices, replayed = pl.concat(parts), sum(float(part["lasted"].sum()) for part in parts[1:])
+    return AnswerRecord(slices, span, _commonest(slices, reasons, span), replayed / span)
+
+
+def _uncovered(slices: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
+    """Shorten each slice by the time in it that logged answers cover."""
+    starts, lengths = slices["time"].to_numpy(), slices["lasted"].to_numpy()
+    since = starts[:, None] - logged["time"].to_numpy()
+    before, after = (
+        np.clip(own, 0, logged["lasted"].to_numpy()).sum(axis=1) for own in (since, since + lengths[:, None])
+    )
+    return slices.with_columns(lasted=lengths - (after - before)).filter(pl.col("lasted") > 1)
 
 
 def _logged(connection: sa.Connection, loaded: LoadedVersion, start: int, end: int) -> _Slices:
@@ -83,37 +89,34 @@ def _logged(connection: sa.Connection, loaded: LoadedVersion, start: int, end: i
     before = connection.scalar(sa.select(sa.func.max(log.c.time)).where(own, log.c.time <= start))
     following = sa.func.lead(log.c.time, 1, sa.cast(end, sa.BigInteger)).over(order_by=log.c.time).label("following")
     within = log.c.time >= (start if before is None else before), log.c.time < end
-    rows = (
-        sa.select(*(log.c[name] for name in _COLUMNS if name != "lasted"), following).where(own, *within).subquery().c
-    )
-    # An answer with no number is logged once, however long its cause lasts.
-    expired = sa.and_(rows.value.is_not(None), rows.following - rows.time > hold)
-    lasted = sa.case((expired, rows.time + hold), else_=rows.following) - sa.case(
-        (rows.time < start, start), else_=rows.time
-    )
+    bounds = (sa.case((AT_USUAL_LEVEL, log.c[name])).label(name) for name in ("lower", "upper"))
+    rows = sa.select(log.c.time, log.c.quality_code, log.c.value, *bounds, following).where(own, *within).subquery().c
+    until = sa.case((rows.following - rows.time > hold, rows.time + hold), else_=rows.following)
+    since = sa.case((rows.time < start, start), else_=rows.time)
+    lasted = until - since
     query = sa.select(
-        sa.func.min(rows.time),
+        sa.func.min(since),
         rows.quality_code,
         sa.cast(sa.func.sum(lasted), sa.Double),
         sa.func.avg(rows.value),
         sa.func.min(rows.lower),
         sa.func.max(rows.upper),
     )
-    groups = (rows.time - start) // sa.literal(-(-span // SLICES), sa.BigInteger), rows.quality_code
+    groups = (since - start) // sa.literal(-(-span // SLICES), sa.BigInteger), rows.quality_code
     found = connection.execute(query.where(lasted > 0).group_by(*groups)).all()
     slices = pl.DataFrame([tuple(row) for row in found], _COLUMNS, orient="row").sort("time")
     doubted = slices.filter(pl.col("quality_code") != GOOD)["time"].to_list()
-    reasons = connection.execute(sa.select(log.c.time, log.c.reasons).where(own, log.c.time.in_(doubted)))
-    return slices, dict(reasons.tuples().all())
+    reasons = sa.select(log.c.time, log.c.reasons).where(own, log.c.time.in_([*doubted, before or start]))
+    return slices, {max(time, start): found for time, found in connection.execute(reasons)}
 
 
-def _replayed(loaded: LoadedVersion, start: int, end: int) -> _Slices:
-    """Return what a sensor would have answered in [start, end), at evenly spread times."""
-    found = own_copy(loaded)[0].trend(start, end, end, SLICES, 0.9)
+def _replayed(replay: Replay, points: int, hold: int) -> _Slices:
+    """Return what a sensor would have answered, at up to so many of its inputs' times. Other models give none."""
+    found = replay.live.trend(replay.start, replay.end, replay.end, points, 0.9)
     if found is None or found.times is None or not len(found.times):
         return pl.DataFrame(schema=_COLUMNS), {}
-    gaps = np.diff(found.times, append=end)
-    lasted = np.minimum(gaps, max(holds_for(loaded), 2 * np.median(gaps) * (len(gaps) == SLICES)))
+    gaps = np.diff(found.times, append=replay.end)
+    lasted = np.minimum(gaps, max(hold, 2 * np.median(gaps) * (len(gaps) == points)))
     columns = found.times, found.quality, lasted, found.value, found.lower, found.upper
     slices = pl.DataFrame(dict(zip(_COLUMNS, columns, strict=True)), nan_to_null=True).cast(_COLUMNS)  # type: ignore[arg-type]
     reasons = {int(found.times[row]): own for row, own in found.described()[0].items()}

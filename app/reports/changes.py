@@ -10,7 +10,7 @@ from app.audit.tables import audit
 from app.core.permits import words
 from app.core.permits.permit import Permit
 from app.reports.periods import microseconds_of
-from app.reports.results import Spell
+from app.reports.replays import Spell
 
 _SETTINGS = {"limit": "limit", "lower_limit": "lower limit"}
 
@@ -51,7 +51,7 @@ def _in_words(action: str, details: dict[str, Any], target: str) -> str:
         named = [name.replace("_", " ") for name in details if name != "revision"]
         return f"The dataset's settings were changed: {', '.join(named)}."
     parts = [
-        f"The {noun} was removed." if details[name] is None else f"The {noun} was set to {details[name]:g}."
+        f"The {noun} was removed." if details[name] is None else f"The {noun} was set to {details[name]:,.12g}."
         for name, noun in _SETTINGS.items()
         if name in details
     ]

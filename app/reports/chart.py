@@ -100,7 +100,7 @@ def _spells(record: PeriodRecord) -> list[tuple[float, float, str]]:
     for time, code, lasted in record.answers.slices.sort(-pl.col("quality_code"), "time")[
         "time", "quality_code", "lasted"
     ].rows():
-        start, end = max(time, record.period.start), max(time, record.period.start) + lasted
+        start, end = time, time + lasted
         if found and found[-1][2] == QUALITIES[code] and start <= found[-1][1] + 1:
             start = found.pop()[0]
         found.append((start, end, QUALITIES[code]))

@@ -23,6 +23,7 @@ from app.reports import answers, changes
 from app.reports.answers import AnswerRecord
 from app.reports.changes import Change
 from app.reports.periods import ReportPeriod, moment_of
+from app.reports.replays import replays
 from app.reports.results import results_of
 
 MOST_CORRECTIONS = 100_000
@@ -80,7 +81,7 @@ class Reports:
                 corrected = [*islice(listed, MOST_CORRECTIONS)]
         earlier = [version for time, version in spells if time <= start][-1:]
         live = earlier + [version for time, version in spells if start < time < end]
-        load = partial(self._registry.look_up, name)
+        past = replays(partial(self._registry.look_up, name), spells, start, end)
         return PeriodRecord(
             model,
             view.units.get(model.target),
@@ -88,10 +89,10 @@ class Reports:
             now,
             view.revision,
             sorted(set(live)),
-            results_of(self._database, loaded, load, spells, start, end),
-            answers.answers_of(self._database, loaded, partial(load, spells[0][1]), start, end),
+            results_of(self._database, loaded, past, start, end),
+            answers.answers_of(self._database, loaded, past, start, end),
             outlooks_between(loaded, now, start, period.end),
-            Events(self._database).between(name, *span),
+            [event for event in Events(self._database).between(name, *span) if event.recorded >= model.created],
             corrected[::-1],
             changed,
         )

@@ -1,8 +1,5 @@
 """A period's results, each beside the estimate that was made without it."""
 
-from collections.abc import Callable
-from contextlib import suppress
-
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
@@ -10,16 +7,17 @@ import sqlalchemy as sa
 from app.core.data.arrays import Ints
 from app.core.data.frame import FOREVER
 from app.core.permits.sources import IMPOSSIBLE, PLANT_OFF, UNCERTAIN_SOURCE, source_of
-from app.core.tasks import TABLE, LiveModel
+from app.core.tasks import TABLE
 from app.datasets.snapshot.snapshot import Snapshot
-from app.errors import ApiError
 from app.infra.database import Database
 from app.models.loaded import LoadedVersion
+from app.models.log import AT_USUAL_LEVEL
 from app.models.tables import prediction_log as log
 from app.reports.periods import microseconds_of
+from app.reports.replays import Replay
 
-MOST_ESTIMATED, MOST_VERSIONS = 3000, 32
-"""Only the newest so many results get an estimate, and only from the newest so many spells of a version."""
+MOST_ESTIMATED = 3000
+"""Only the newest so many results get an estimate."""
 _NUMBERS = ("value", "lower", "upper")
 _ESTIMATES = {"time": pl.Int64, **dict.fromkeys(_NUMBERS, pl.Float64), "version": pl.Int64}
 _NOTES = {
@@ -28,27 +26,8 @@ _NOTES = {
     PLANT_OFF: "The plant was off, and it does not count.",
 }
 
-Spell = tuple[int, int]
-"""The time from which a version was live, and its number."""
 
-
-def own_copy(loaded: LoadedVersion) -> tuple[LiveModel, Snapshot]:
-    """Return a live model for a replay of the past, which would hold up the callers of the one that serves."""
-    with loaded.attached() as (_, view):
-        confirmed = tuple(map(view.microseconds, loaded.settings.confirmed))
-    live = loaded.task.attach(loaded.model, view, confirmed)
-    live.sync(view)
-    return live, view
-
-
-def results_of(
-    database: Database,
-    loaded: LoadedVersion,
-    load: Callable[[int], LoadedVersion],
-    spells: list[Spell],
-    start: int,
-    end: int,
-) -> pl.DataFrame:
+def results_of(database: Database, loaded: LoadedVersion, replays: list[Replay], start: int, end: int) -> pl.DataFrame:
     """Return the results in [start, end) by time: `measured`, `counts` and `note`, and the estimate's columns.
 
     An estimate is the answer that was logged for that time before the result came. Where there is none, it is
@@ -62,7 +41,7 @@ def results_of(
             found = source_of(live, tuple(map(view.microseconds, loaded.settings.confirmed))).results(view, start, end)
             times, values, standing = found.times, found.values, found.standing
     newest = times[-MOST_ESTIMATED:]
-    replayed = _replayed(load, spells, int(newest[0]) if len(newest) else end, end)
+    replayed = _replayed(replays, int(newest[0]) if len(newest) else end)
     published = _published(database, loaded, view, newest).with_columns(source=pl.lit("log"))
     estimates = pl.concat(
         [published, replayed.drop("discounted").drop_nulls("value").with_columns(source=pl.lit("replay"))]
@@ -80,18 +59,13 @@ def results_of(
     )
 
 
-def _replayed(load: Callable[[int], LoadedVersion], spells: list[Spell], start: int, end: int) -> pl.DataFrame:
-    """The first version also stands for the time before it, in which its test replayed some results."""
-    edges = [-FOREVER, *(time for time, _ in spells[1:]), FOREVER]
-    spans = [(max(start, edges[k]), min(end, edges[k + 1]), version) for k, (_, version) in enumerate(spells)]
+def _replayed(replays: list[Replay], since: int) -> pl.DataFrame:
     parts = [pl.DataFrame(schema=_ESTIMATES | {"discounted": pl.Boolean})]
-    for first, stop, version in [span for span in spans if span[0] < span[1]][-MOST_VERSIONS:]:
-        # A version whose dataset is gone leaves its results without an estimate.
-        with suppress(ApiError):
-            track = own_copy(load(version))[0].track(first, stop, 0.9, MOST_ESTIMATED)
-            columns = {"time": track.times} | {name: getattr(track, name) for name in _NUMBERS}
-            columns |= {"version": np.full(len(track.times), version), "discounted": track.discounted}
-            parts.append(pl.DataFrame(columns, nan_to_null=True))
+    for start, end, version, live in (each for each in replays if each.end > since):
+        track = live.track(max(start, since), end, 0.9, MOST_ESTIMATED)
+        columns = {"time": track.times} | {name: getattr(track, name) for name in _NUMBERS}
+        columns |= {"version": np.full(len(track.times), version), "discounted": track.discounted}
+        parts.append(pl.DataFrame(columns, nan_to_null=True))
     return pl.concat(parts)
 
 
@@ -105,6 +79,6 @@ def _published(database: Database, loaded: LoadedVersion, view: Snapshot, times:
         query = sa.select(log.c.logged, *(log.c[name] for name in _ESTIMATES))
         query = query.where(log.c.model_id == loaded.id, log.c.time.in_(times.tolist()), log.c.value.is_not(None))
         with database.reading() as connection:
-            found = connection.execute(query).all()
+            found = connection.execute(query.where(AT_USUAL_LEVEL)).all()
         rows = [tuple(row[1:]) for row in found if microseconds_of(row.logged) < received.get(row.time, -FOREVER)]
     return pl.DataFrame(rows, _ESTIMATES, orient="row")

@@ -109,6 +109,12 @@ def test_a_load_without_its_flow(ask):
     assert codes(ask(edited(FRAME, flow=(-10, -9999)), flow="flow").remarks) == {"missing"}
     assert ask(edited(FRAME, flow=(slice(-15, None), np.nan)), flow="flow").quality == UNCERTAIN
     assert ask(edited(FRAME, flow=(slice(None), np.nan)), flow="flow").quality == BAD
+    assert [(each["code"], each["column"]) for each in ask(flow="gone").reasons] == [("missing", "gone")]
+
+
+def test_a_geometric_mean_of_small_results_stays_small(ask):
+    small = Frame({"y": np.maximum(Y - 6.5, 0.05)}, TIMES)
+    assert ask(results=small, statistic="geometric_mean", period="day", factor=0.001, rolling=2, ahead=1).upper < 0.02
 
 
 def test_flows_are_kept_until_they_change():

@@ -102,6 +102,17 @@ def test_the_share_of_time_goes_by_how_long_each_logged_answer_stood(plant, clie
     assert shares["no answer"] == pytest.approx(1 - 4.5 / days)
 
 
+def test_a_replay_stands_in_where_nothing_was_logged(plant, client):
+    def shares():
+        return dict(sections(plant, f"{day:%Y-%m-%d}")["time"]["name", "value"].rows())
+
+    day = plant.times[-2]
+    assert (shares()["good"], shares()["replayed"]) == pytest.approx((1, 1))
+    rows = [{"time": iso(day + timedelta(hours=18)), "load": "Bad"}]
+    client.post(f"{plant.model}/predict?record=true", json={"rows": rows}).raise_for_status()
+    assert [shares()[name] for name in ("good", "replayed", "no answer")] == pytest.approx([0.75, 0.75, 0])
+
+
 @pytest.mark.parametrize("period", ["2020", "2020-Q2", "2020-W53", "2020-02-29"])
 def test_a_period_with_nothing_in_it_says_so(plant, period):
     assert "No result of this period has come." in plant.get("report", period=period).text

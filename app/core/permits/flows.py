@@ -19,6 +19,8 @@ class Flows:
 
     def means(self, dataset: DatasetView, starts: Ints, ends: Ints) -> Floats:
         """Return the mean of the sound samples in each of these rising spans, or NaN where there is none."""
+        if dataset.types.get(self._column) != "number":
+            return np.full(len(starts), np.nan)
         if dataset.revision != self._revision:
             valid = self._spans[:, 1] <= dataset.changed_since(self._revision).get(self._column, (FOREVER,))[0]
             self._spans, self._means, self._revision = self._spans[valid], self._means[valid], dataset.revision

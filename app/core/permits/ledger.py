@@ -95,6 +95,8 @@ class Ledger:
             (-np.inf, np.inf) if self.permit.flow else self.dataset.ranges.get(self.source.target, (-np.inf, np.inf))
         )
         floor = 0.0 if self.past.values.min(initial=0) >= 0 else -np.inf
+        if self.permit.statistic == "geometric_mean" and len(positive := self.past.values[self.past.values > 0]):
+            floor = positive.min() / 2  # A path at 0 would count as 1.
         return max(floor, low * self.permit.factor), high * self.permit.factor
 
     @cached_property

@@ -1,5 +1,6 @@
 """The outlook on a permit: where its figure stands, and where it will end."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -57,9 +58,10 @@ class Outlook:
 class LivePermit:
     """A permit of a live model. It holds only caches, and is not safe for two threads at once."""
 
-    def __init__(self, permit: Permit, source: ResultSource, zone: str) -> None:
+    def __init__(self, permit: Permit, source: ResultSource, zone: str, aliases: Mapping[str, str] = {}) -> None:
         self.permit, self._source, self._zone = permit, source, zone
-        self._flows, self._simulator = Flows(permit.flow) if permit.flow else None, Simulator()
+        self.flow = permit.flow and aliases.get(permit.flow, permit.flow)
+        self._flows, self._simulator = Flows(self.flow) if self.flow else None, Simulator()
 
     def ledger(self, dataset: DatasetView, now: int, present: Predictions, since: int | None = None) -> Ledger:
         """Return the results as they stand, for the windows from `since` on. `present` is the model's own answer."""
@@ -119,7 +121,9 @@ def _without_samples(ledger: Ledger, found: Outlook, is_over: bool) -> Outlook:
     window = found.window
     notes = [*quality.of_the_clock(ledger, window), *quality.of_unused(ledger, window)]
     if ledger.expected(window) or (ledger.reported(window).standing != PLANT_OFF).any() or not len(ledger.results):
-        lacking = note("missing", "The period has no result that can be used.", True, ledger.source.target)
+        flow = ledger.permit.flow if len(ledger.measured) and not len(ledger.results) else None
+        detail = f"No result has a value of {flow}, its flow." if flow else "The period has no result that can be used."
+        lacking = note("missing", detail, True, flow or ledger.source.target)
         return replace(found, notes=[lacking, *notes])
     detail = "No sample is due in this period, by the usual schedule, the permit's months and the plant's running."
     notes.append(note("unsampled", detail, False))
