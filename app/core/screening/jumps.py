@@ -60,7 +60,7 @@ def agreed(rows: Floats, neutral: float) -> Floats:
         for t in range(len(found)):
             if first == 0 or np.isnan(found[t]):
                 found[t] = _middle(rows[first, t], rows[first + 1, t], rows[first + 2, t], neutral)
-    return found
+    return np.asarray(found)
 
 
 def way_back(expected: Floats, actual: Floats, change: LevelChange, noise: float) -> tuple[int, int] | None:
