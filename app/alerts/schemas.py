@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from app.datasets.schemas import Moment
-from app.models.schemas import Prediction
+from app.models.schemas import PermitName, Prediction
 from app.web.names import Name
 from app.web.paging import Page
 
@@ -27,7 +27,8 @@ class AlertPatch(_Strict):
     chance: Chance | None = Field(
         default=None,
         description="For `limit` and `permit`, the chance that raises the alert. Default: 0.5. "
-        "For `anomaly`, the share of ordinary days that should pass with no alarm. Default: 0.99.",
+        "For `anomaly`, the share of ordinary days that should pass with no alarm. Default: 0.99. "
+        "It has no effect on `quality` and `drift`.",
         examples=[0.8],
     )
     clear_chance: Chance | None = Field(
@@ -40,7 +41,9 @@ class AlertPatch(_Strict):
     clear_seconds: Seconds | None = Field(
         default=None, description="How long the cause must be gone. Default: `for_seconds`."
     )
-    permit: Name | None = Field(default=None, description="For `permit`, the one to watch. Default: each of them.")
+    permit: PermitName | None = Field(
+        default=None, description="For `permit`, the one to watch. Default: each of them."
+    )
     channels: list[Name] = Field(default=[], max_length=50, description="Who is told of its events.")
 
 

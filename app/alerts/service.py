@@ -165,8 +165,8 @@ def _checked(settings: AlertSettings, loaded: LoadedVersion, is_new: bool) -> Al
         raise Conflict(
             "other_task", f"'{loaded.name}' is a table model, which has no present value. Only `drift` applies."
         )
-    if when in ("quality", "drift") and (settings.chance or settings.clear_chance):
-        raise Invalid("bad_alert", f"An alert on `{when}` has no `chance` or `clear_chance`. Leave them out.")
+    if when in ("quality", "drift") and settings.clear_chance:
+        raise Invalid("bad_alert", f"An alert on `{when}` has no `clear_chance`. Leave it out.")
     if thresholds.clear_chance > thresholds.chance:
         raise Invalid("bad_alert", f"`clear_chance` must not be above `chance`, which is {thresholds.chance:g}.")
     if settings.permit and when != "permit":

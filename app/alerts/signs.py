@@ -1,7 +1,7 @@
 """What a model's answers say of each kind of cause, with the sentence that an event then carries."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from math import isfinite
 from typing import Any
@@ -12,7 +12,7 @@ from app.core.uncertainty.limits import Limits
 from app.core.uncertainty.predictions import Predictions
 from app.infra.times import moment
 from app.models.answers import as_rows
-from app.permits.schemas import PermitOutlook
+from app.permits.schemas import PeriodOutlook, PermitOutlook
 
 DRIFT_CLEARS = 0.8
 """Drift clears at this share of what raised it."""
@@ -89,13 +89,24 @@ def of_permits(look: Look, turn: Turn) -> Iterator[Sign]:
     if not watched:
         raise CannotJudge("The model has no such permit." if turn.settings.permit else "The model has no permits.")
     for name, outlook in watched.items():
-        if outlook.exceedance is None or outlook.quality == "bad":
+        period = worst_period(outlook)
+        if period.exceedance is None or period.quality == "bad":
             yield Sign(look.time, unknown=True, permit=name)
             continue
-        detail = f"The permit {name} ({outlook.description}) has a {outlook.exceedance:.0%} chance of being broken."
-        if outlook.value is not None:
-            detail += f" Its figure is expected to end at {amount(outlook.value, outlook.unit)}."
-        yield _by_chance(look, turn, detail, outlook.model_dump() | {"time": outlook.end}, name)
+        detail = f"The permit {name} ({outlook.description}) has a {period.exceedance:.0%} chance of being broken"
+        detail += "." if period is outlook else " in the period of its newest result."
+        if period.value is not None:
+            detail += f" Its figure is expected to end at {amount(period.value, outlook.unit)}."
+        sign = _by_chance(look, turn, detail, period.model_dump() | {"time": period.end}, name)
+        yield replace(sign, gone=sign.gone and outlook.quality != "bad")
+
+
+def worst_period(outlook: PermitOutlook) -> PeriodOutlook:
+    """Return the period under way, or that of the newest result if it is more likely broken. Results come late."""
+    previous = outlook.previous
+    if previous is None or previous.exceedance is None or previous.quality == "bad":
+        return outlook
+    return previous if previous.exceedance > (outlook.exceedance or 0) else outlook
 
 
 def of_quality(look: Look, turn: Turn) -> Iterator[Sign]:

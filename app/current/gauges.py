@@ -17,7 +17,7 @@ _HELP = {
     "lower_limit": "The lower limit that is saved with the model.",
     "exceedance": "The chance that the true value is outside the saved limits.",
     "peak_exceedance": "The chance that a forecast passes a saved limit at any of its steps.",
-    "permit_exceedance": "The chance that a permit is broken in the period under way.",
+    "permit_exceedance": "The chance that a permit is broken, in the period under way or that of the newest result.",
     "quality": "The present value's OPC DA quality: 192 good, 64 uncertain, 0 bad.",
     "time_seconds": "The time that the present value is for.",
     "reason": "1 for each reason why the present value is not good.",

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from app.alerts.anomalies import NewValues
 from app.alerts.judge import Judgement, judge
 from app.alerts.service import Alerts
-from app.alerts.signs import Look, as_plain_row
+from app.alerts.signs import Look, as_plain_row, worst_period
 from app.core import tasks
 from app.core.data.frame import BAD, SECOND
 from app.core.evaluation.monitoring import FEWEST_TO_JUDGE, SHIFTED, WORSE, Health
@@ -127,7 +127,7 @@ class Examiner:
             prediction=look.present,
             peak_exceedance=look.peak["exceedance"] if look.peak else None,
             health=look.health.model_dump() if look.health else None,
-            permits={name: outlook.exceedance for name, outlook in (look.permits or {}).items()},
+            permits={name: worst_period(outlook).exceedance for name, outlook in (look.permits or {}).items()},
         )
         judgements = [judge(row, look, self._new_values) for row in rows]
         waits = [microseconds(due) for each in judgements if (due := each.due) and due >= look.time]

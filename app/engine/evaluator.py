@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from app.alerts.service import Alerts
+from app.core.data.frame import SECOND
 from app.engine.evaluation import Answer, Evaluation, Examiner
 from app.engine.lease import Lease, NotHolder
 from app.engine.lookout import Lookout, Wanted
 from app.engine.publisher import Publisher
 from app.errors import ApiError
+from app.permits.service import LONGEST_PAUSE
 
 PAUSE_SECONDS, TIMER_SECONDS, LONGEST_TIMER_SECONDS = 0.3, 1.0, 60
 """The least time between two evaluations of a model; and the most, which grows while no data comes."""
@@ -166,6 +168,8 @@ class Evaluator:
         evaluation = examiner.evaluate(wanted)
         # Rows that are dated a little ahead of the clock begin to count with no new revision.
         timer = min(max(TIMER_SECONDS, 3 * (began - changed)), LONGEST_TIMER_SECONDS)
+        if wanted.alerts and wanted.settings.permits and began - changed <= LONGEST_PAUSE / SECOND:
+            timer = PAUSE_SECONDS  # A costly outlook is worked out again only after a pause.
         due = time.monotonic() + min(TIMER_SECONDS if wanted.written else timer, evaluation.holds_seconds)
         return _Latest(examiner, wanted, evaluation, _own(revisions, wanted, evaluation), began, changed, due)
 

@@ -78,7 +78,7 @@ def test_an_event_is_acknowledged_once_by_a_write_key(plant, client):
 
 
 def test_doubt_is_raised_and_cleared_and_so_is_a_deleted_dataset(plant):
-    alert = plant.alert("quality", for_seconds=0)
+    alert = plant.alert("quality", for_seconds=0, chance=0.5)
     plant.set(8, "bad")
     plant.set(8.1)
     plant.events(alert, 2)
@@ -96,10 +96,15 @@ def test_deleting_an_alert_or_its_model_clears_it_and_keeps_the_events(plant, ho
     plant.set(12)
     hook.taken(2)
     assert client.delete(f"/v1/channels/{channel}").json()["code"] == "in_use"
+    plant.call("DELETE", f"/v1/channels/{channel}?force=true")  # Its namesake knows nothing, and is told at once.
+    plant.call("POST", "/v1/channels", json={"name": channel, "url": hook.url})
+    for alert in (first, second):
+        plant.call("PATCH", f"/v1/alerts/{alert}", json={"channels": [channel]})
+    hook.taken(4)
     plant.call("DELETE", f"/v1/alerts/{first}")
     plant.call("DELETE", f"/v1/models/{plant.name}")
     assert client.get(f"/v1/alerts/{second}").status_code == 404
-    told = {message["alert"]: message["detail"] for message in hook.taken(4) if message["state"] == "cleared"}
+    told = {message["alert"]: message["detail"] for message in hook.taken(6) if message["state"] == "cleared"}
     assert ("alert was deleted" in told[first], "model was deleted" in told[second]) == (True, True)
     assert states(plant.events(second)) == ["raised", "cleared"]
     plant.call("DELETE", f"/v1/channels/{channel}")

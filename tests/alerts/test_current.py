@@ -59,3 +59,14 @@ def test_a_permit_at_risk_is_raised_under_its_name(plant):
     assert gauges(plant.client, model=plant.name, permit="loose")["model_permit_exceedance"] < 0.05
     plant.configure(permits={"tight": permit | {"limit": 50}})
     assert plant.events(alert, 2)[1]["state"] == "cleared"
+
+
+def test_a_late_result_that_breaks_a_period_which_is_over_is_raised(plant):
+    now = int(time.time())
+    plant.call("DELETE", f"/v1/datasets/{plant.name}/rows", params={"start": now - 7400, "columns": "TN"})
+    plant.configure(permits={"any hour": {"statistic": "max", "period": "hour", "limit": 16}})
+    alert = plant.alert("permit", permit="any hour")
+    plant.write("TN", 17, at=now - 7300)
+    (event,) = plant.events(alert, 1)
+    assert (event["permit"], event["chance"]) == ("any hour", 1)
+    assert "the period of its newest result" in event["detail"]

@@ -14,6 +14,7 @@ from app.alerts.channels import sending
 from app.alerts.channels.schemas import Channel, ChannelPage, ChannelPatch, ChannelRequest, ChannelTest
 from app.alerts.channels.sending import Message, NotDelivered
 from app.alerts.tables import alerts, channels, deliveries
+from app.alerts.transitions import AlertStatus
 from app.audit import service as audit
 from app.connectors.vault import Vault
 from app.errors import Conflict, NotFound
@@ -67,15 +68,23 @@ class Channels:
     def delete(self, name: str, force: bool) -> None:
         with self._database.writing() as transaction:
             row = _locked(transaction, name)
-            found = transaction.execute(_LIVE_ALERTS.order_by(alerts.c.name).with_for_update())
+            found = transaction.execute(
+                _LIVE_ALERTS.add_columns(alerts.c.status).order_by(alerts.c.name).with_for_update()
+            ).all()
             using = [alert for alert in found if name in alert.settings["channels"]]
             if using and not force:
                 names = ", ".join(repr(alert.name) for alert in using)
                 raise Conflict("in_use", f"The alerts {names} send to '{name}'. Change them, or set `force` to true.")
-            for alert in using:
+            for alert in found:
                 settings = alert.settings | {"channels": [kept for kept in alert.settings["channels"] if kept != name]}
-                changed = {"settings": settings, "revision": alerts.c.revision + 1}
-                transaction.execute(alerts.update().filter_by(id=alert.id).values(changed))
+                status = AlertStatus(**alert.status)
+                for cause in status.causes.values():  # A new channel of this name will have been told nothing.
+                    cause.told = [kept for kept in cause.told if kept != name]
+                if settings != alert.settings or status != AlertStatus(**alert.status):
+                    changed = {"settings": settings, "status": status.model_dump(mode="json")}
+                    transaction.execute(
+                        alerts.update().filter_by(id=alert.id).values(revision=alerts.c.revision + 1, **changed)
+                    )
             transaction.execute(channels.delete().filter_by(id=row.id))
             audit.record(transaction, "delete_channel", name, alerts=[alert.name for alert in using])
 
