@@ -58,7 +58,7 @@ class FleetAnswers:
             target: versions[target]
             for total, parts in totals.items()
             for target in (total, *parts)
-            if target in versions
+            if target in versions and versions[target].dataset == fleet.dataset
         }
         if related.keys().isdisjoint(wanted):
             related = {}

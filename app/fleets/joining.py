@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from app.core import tasks
 from app.datasets.service import Datasets
 from app.datasets.snapshot.snapshot import Snapshot
-from app.errors import ApiError, NotFound
+from app.errors import NotFound
 from app.fleets import batches
 from app.fleets.members import cells_of, recipe_of, targets_of
 from app.fleets.schemas import MAX_MEMBERS
@@ -20,11 +20,23 @@ from app.fleets.tables import fleets, members
 from app.fleets.totals import totals_of
 from app.infra.database import Database
 from app.jobs.queue import Queue
+from app.models.tables import models
 
 log = logging.getLogger(__name__)
 
 MOST_CHECKS = 50
 """How many refused members of a fleet one sweep checks again."""
+
+_CHANGED_BY_HAND = (
+    sa.select(members.c.model)
+    .join_from(members, models, models.c.name == members.c.model)
+    .where(members.c.fleet_id == sa.bindparam("fleet"))
+    .where(
+        models.c.latest.is_distinct_from(members.c.version)
+        | (members.c.promoted & (models.c.live != members.c.version))
+    )
+)
+"""The members whose model is no longer as the fleet left it. Growth does not replace what a person chose."""
 
 
 class Joiner:
@@ -47,9 +59,10 @@ class Joiner:
         own = members.select().where(members.c.fleet_id == fleet.id).order_by(members.c.position)
         with self._database.reading() as connection:
             held = connection.execute(own).all()
+            changed = set(connection.scalars(_CHANGED_BY_HAND, {"fleet": fleet.id}))
         targets = dict.fromkeys(member.target for member in held)
         new = [target for target in targets_of(fleet.request, view) if target not in targets][: MAX_MEMBERS - len(held)]
-        due = [*_grown(held, view), *self._now_accepted(fleet, held, view)]
+        due = [*(name for name in _grown(held, view) if name not in changed), *self._now_accepted(fleet, held, view)]
         if not new and not due:
             return
         totals = totals_of(fleet.request, [*targets, *new], view)
@@ -74,7 +87,7 @@ class Joiner:
         refused = sorted((one for one in held if one.outcome == "refused" and checked(one) != now), key=checked)
         for member in refused[:MOST_CHECKS]:
             self._checked[fleet.id, member.model] = now
-            with suppress(ApiError):
+            with suppress(Exception):  # Its error still says why it was refused.
                 tasks.check(recipe_of(fleet.request, member.target), view)
                 accepted.append(member.model)
         return accepted

@@ -22,7 +22,7 @@ _WIDTH = 3.29
 
 @dataclass(frozen=True)
 class OwnForecast:
-    """What a member forecasts by itself. Each array is (steps,)."""
+    """What a member forecasts by itself. Each array is (steps,), and its period is in microseconds."""
 
     times: Ints
     value: Floats
@@ -30,13 +30,22 @@ class OwnForecast:
     good: Mask
     low: Floats
     high: Floats
+    period: int
 
     @classmethod
     def of(cls, live: LiveForecast, now: int) -> "OwnForecast":
         own = live.forecast(now)
         assert own.times is not None
         low, high = (np.broadcast_to(bound, len(own.value)) for bound in live.bounds(now))
-        return cls(own.times, own.value, (own.upper - own.lower) / _WIDTH, own.quality == GOOD, low, high)
+        return cls(
+            own.times,
+            own.value,
+            (own.upper - own.lower) / _WIDTH,
+            own.quality == GOOD,
+            low,
+            high,
+            live.model.ensemble.series.grid.period,
+        )
 
 
 @dataclass
@@ -101,7 +110,9 @@ def _obstacle(
 ) -> str | None:
     """Return why a total cannot be enforced at any step, if so."""
     if lacking := [part for part in parts if part not in own]:
-        return f"{lacking[0]} has no forecast"
+        return f"{lacking[0]} has no forecast on the fleet's dataset"
+    if unlike := [part for part in parts if own[part].period != own[total].period]:
+        return f"{unlike[0]} has periods of another length"
     recent = dataset.series([total, *parts], end=now + 1, last=RECENT_ROWS).columns
     gaps = np.abs(recent[total] - np.sum([recent[part] for part in parts], axis=0))
     spreads = own[total].spread[np.isfinite(own[total].spread)]

@@ -18,6 +18,7 @@ from app.fleets.tables import UNTRIED, fleets, members
 from app.fleets.totals import check_totals
 from app.infra.database import Database, now
 from app.jobs.queue import Queue
+from app.jobs.schemas import Promote
 from app.jobs.service import cancel_jobs, cancel_jobs_of
 from app.jobs.tables import UNFINISHED, jobs
 from app.models.cache import ModelCache
@@ -34,8 +35,9 @@ class Fleets:
         self._database, self._datasets, self._cache = database, datasets, cache
         self._queue = Queue(database)
 
-    def submit(self, asked: FleetRequest) -> Fleet:
-        """Make a fleet, or tune the one of that name again with these settings."""
+    def submit(self, asked: FleetRequest, promote: Promote | None = None) -> Fleet:
+        """Make a fleet, or tune the one of that name again. `promote` overrides the request's, for this once."""
+        promote = promote or asked.promote
         view = self._datasets.view(asked.dataset)
         request, targets = _checked(asked, view)
         run: dict[str, Any] = {"dataset": asked.dataset, "request": request, "shared": None, "totals": {}, "notes": []}
@@ -50,14 +52,14 @@ class Fleets:
             transaction.execute(fleets.update().where(fleets.c.id == fleet.id).values(run))
             transaction.execute(jobs.delete().where(jobs.c.fleet == fleet.id))
             names = _replace_members(transaction, fleet, targets, view)
-            batches.enqueue(transaction, self._queue, fleet, "share", [names], view, asked.promote)
-            audit.record(transaction, "submit_fleet", asked.fleet, members=len(targets), promote=asked.promote)
+            batches.enqueue(transaction, self._queue, fleet, "share", [names], view, promote)
+            audit.record(transaction, "submit_fleet", asked.fleet, members=len(targets), promote=promote)
             return progress.described(transaction, _existing(transaction, asked.fleet), with_members=True)
 
     def retrain(self, name: str) -> Fleet:
         with self._database.reading() as connection:
             request = _existing(connection, name).request
-        return self.submit(FleetRequest.model_validate(request | {"promote": "if_better"}))
+        return self.submit(FleetRequest.model_validate(request), "if_better")
 
     def summary(self, name: str) -> FleetSummary:
         with self._database.snapshot() as connection:

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,9 +11,9 @@ import sqlalchemy as sa
 from app.core import tasks
 from app.core.evaluation.explanations import spaced
 from app.core.spec.recipe import Recipe
-from app.core.tuning.trial_log import Batch
+from app.core.tuning.trial_log import Batch, TrialLog
 from app.datasets.snapshot.snapshot import Snapshot
-from app.errors import ApiError, Conflict
+from app.errors import Conflict
 from app.fleets import batches
 from app.fleets.members import cells_of, recipe_of
 from app.fleets.tables import UNTRIED, fleets, members
@@ -31,6 +32,7 @@ SUSPECT_CRASHES = 2
 """After this many lost workers, one of a job's members is the likely cause, and each is given a job of its own."""
 
 Member = sa.Row[Any]
+Share = Callable[[Sequence[Recipe], Snapshot, TrialLog], dict[str, Any] | None]
 
 
 class BatchLog(StoredTrialLog):
@@ -99,22 +101,18 @@ class FleetWorker(Worker):
     ) -> None:
         """Search the shared settings on a sample, find the totals, and queue the batches."""
         steps, targets = tasks.TASKS[fleet.task].fleet, [member.target for member in waiting]
-        shared, notes = None, []
+        found: dict[str, Any] = {"shared": None, "notes": [], "totals": {}}
         if job.crashes >= SUSPECT_CRASHES:
-            notes.append("The search for shared settings kept losing its worker, so each member is tuned alone.")
-        elif (
-            steps.share
-            and len(targets) >= steps.fewest_members
-            and (sample := _sample(fleet, targets, view, steps.sample_size))
-        ):
-            try:
-                trial_log.allow(sample)
-                shared = steps.share(sample, view, trial_log)
-            except INTERRUPTIONS:
-                raise
-            except Exception as fault:
-                notes.append(f"No shared settings were found, so each member is tuned alone. {cause_of(fault, job)}")
-        found = {"shared": shared, "notes": notes, "totals": totals_of(fleet.request, targets, view)}
+            found["notes"].append(
+                "The search for shared settings kept losing its worker, so each member is tuned alone."
+            )
+        elif steps.share and len(targets) >= steps.fewest_members:
+            with _caught(job, found["notes"].append, "No shared settings were found, so each member is tuned alone. "):
+                found["shared"] = _shared(
+                    steps.share, _sample(fleet, targets, view, steps.sample_size), view, trial_log
+                )
+        with _caught(job, found["notes"].append, "No totals could be looked for. "):
+            found["totals"] = totals_of(fleet.request, targets, view)
         with trial_log.saving() as transaction:
             update = fleets.update().where(fleets.c.id == fleet.id).values(found)
             self._hand_on(transaction, job, transaction.execute(update.returning(fleets)).one(), view)
@@ -134,21 +132,30 @@ class FleetWorker(Worker):
         """Train a batch. One transaction ends its job and gives each member its version or its error."""
         results: dict[str, dict[str, Any]] = {}
         recipes: dict[str, Recipe] = {}
-        for member in waiting:
-            try:
-                recipes[member.model] = tasks.check(recipe_of(fleet.request, member.target), view)
-            except Exception as fault:
-                results[member.model] = _failure(fault, job, "refused" if isinstance(fault, ApiError) else "failed")
+        rivals: dict[str, Rival | None] = {}
+        made: dict[str, NewVersion] = {}
+
+        def alone(name: str, outcome: str = "failed") -> AbstractContextManager[None]:
+            return _caught(job, lambda error: results.update({name: {"outcome": outcome, "error": error}}))
+
         with self._database.reading() as connection:
-            existing = set(connection.scalars(sa.select(models.c.name).where(models.c.name.in_(recipes))))
-        rivals = [rival_of(self._models, name, job.promote) if name in existing else None for name in recipes]
-        outcomes = _outcomes(fleet, list(recipes.values()), rivals, view, trial_log) if recipes else []
-        made = {}
-        for (name, recipe), rival, outcome in zip(recipes.items(), rivals, outcomes, strict=True):
-            if isinstance(outcome, Exception):
-                results[name] = _failure(outcome, job)
-            else:
-                made[name] = NewVersion.of(recipe, outcome, rival)
+            own = sa.select(models.c.name).where(models.c.name.in_([member.model for member in waiting]))
+            existing = set(connection.scalars(own))
+        for name, target in ((member.model, member.target) for member in waiting):
+            with alone(name):
+                rivals[name] = rival_of(self._models, name, job.promote) if name in existing else None
+                with alone(name, "refused"):
+                    recipes[name] = tasks.check(recipe_of(fleet.request, target), view)
+        outcomes = (
+            _outcomes(fleet, [*recipes.values()], [rivals[name] for name in recipes], view, trial_log)
+            if recipes
+            else []
+        )
+        for (name, recipe), outcome in zip(recipes.items(), outcomes, strict=True):
+            with alone(name):
+                if isinstance(outcome, Exception):
+                    raise outcome
+                made[name] = NewVersion.of(recipe, outcome, rivals[name])
         cells = {member.model: cells_of(view, member.target) for member in waiting}
         with trial_log.saving() as transaction:
             names = _still_waiting(transaction, job)
@@ -170,7 +177,7 @@ class FleetWorker(Worker):
             if model.live and model.fleet != fleet.name:
                 raise Conflict("name_taken", f"A model named '{name}' was made meanwhile. Delete it, and tune again.")
         except Conflict as conflict:
-            return _failure(conflict, job)
+            return {"outcome": "failed", "error": cause_of(conflict, job)}
         promote = (new.promotion(model, job.promote) or (False,))[0]
         version = new.add(transaction, self._models, model, promote, job, f"fleet-{job.id}-{name}")
         scores = {"verdict": new.report["verdict"], "rmse": new.report["scores"]["rmse"]}
@@ -187,10 +194,33 @@ def _still_waiting(transaction: sa.Connection, job: sa.Row[Any]) -> Sequence[str
     return transaction.scalars(query.with_for_update()).all()
 
 
-def _failure(fault: Exception, job: sa.Row[Any], outcome: str = "failed") -> dict[str, Any]:
-    if isinstance(fault, INTERRUPTIONS):
-        raise fault
-    return {"outcome": outcome, "error": cause_of(fault, job)}
+@contextmanager
+def _caught(job: sa.Row[Any], tell: Callable[[str], object], prefix: str = "") -> Iterator[None]:
+    """Pass the cause of a fault in the block to `tell`, and go on with the job."""
+    try:
+        yield
+    except INTERRUPTIONS:
+        raise
+    except Exception as fault:
+        tell(prefix + cause_of(fault, job))
+
+
+def _shared(share: Share, sample: list[Recipe], view: Snapshot, trial_log: BatchLog) -> dict[str, Any] | None:
+    """Search a sample. If that fails, try its halves, so that one bad member does not end the sharing."""
+    try:
+        trial_log.allow(sample)
+        return share(sample, view, trial_log) if sample else None
+    except INTERRUPTIONS:
+        raise
+    except Exception:
+        if not (half := len(sample) // 2):
+            raise
+    try:
+        return _shared(share, sample[half:], view, trial_log)
+    except INTERRUPTIONS:
+        raise
+    except Exception:
+        return _shared(share, sample[:half], view, trial_log)
 
 
 def _sample(fleet: sa.Row[Any], targets: Sequence[str], view: Snapshot, size: int) -> list[Recipe]:

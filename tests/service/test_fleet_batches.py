@@ -15,6 +15,7 @@ from app.jobs.recovery import Recovery
 from app.jobs.tables import jobs
 from app.models.cache import ModelCache
 from app.models.service import Models
+from app.models.tables import versions
 from tests.service.calls import outputs
 
 REQUEST = {"name": "f", "dataset": "d", "targets": ["y-*"], "features": ["a", "b"], "method": "linear"}
@@ -88,6 +89,19 @@ def test_without_shared_settings_each_member_is_tuned_alone(run, fault):
     fleet, trained = run(share=lambda *_: failing(fault)(["y-4"]))
     assert (errors(fleet), trained) == ({}, [])
     assert "tuned alone" in fleet.notes[0]
+
+
+@pytest.mark.parametrize("bad", ["y-0", "y-6"])
+def test_a_bad_member_in_the_sample_does_not_end_the_sharing(run, bad):
+    fleet, trained = run(share=lambda recipes, *_: {"found": 1 // (bad not in [r.target for r in recipes])})
+    assert (fleet.notes, len(trained)) == ([], 4)
+
+
+def test_a_member_whose_live_version_is_damaged_fails_alone(run, database):
+    run()
+    with database.writing() as transaction:
+        transaction.execute(versions.update().filter_by(model_id=Models(database).find("f.y-4").id).values(fitted=b""))
+    assert list(errors(run()[0])) == ["y-4"]
 
 
 def test_a_model_that_is_deleted_during_its_batch_stays_deleted(run, database):

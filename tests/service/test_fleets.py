@@ -114,6 +114,9 @@ def test_a_total_that_the_data_does_not_bear_out_is_not_enforced(client):
     answer = forecast(client, name)
     np.testing.assert_equal(steps_of(answer), steps_of(forecast(client, name, reconcile=False)))
     assert "newest rows miss it" in answer["members"]["site-2"]["predictions"][0]["remarks"][-1]["detail"]
+    longer = {"kind": "forecast", "steps": 6, "period_seconds": 7200}
+    ended(client, submit(client, name, model=f"{name}.site-2", target="site-2", task=longer, promote="always"))
+    assert "another length" in forecast(client, name)["members"]["site-2"]["predictions"][0]["remarks"][-1]["detail"]
 
 
 def test_a_new_column_joins_once_it_has_enough_rows_and_is_tuned_again_as_it_grows(client):
@@ -170,13 +173,14 @@ def test_a_faulty_fleet_is_refused_at_submission(client, visits, fields, status,
 
 def test_tuning_again_deleting_a_member_and_deleting_the_fleet(client):
     name = upload(client, outputs(3))
-    of_tables(client, name)
+    of_tables(client, name, promote="always")
     done(client, name)
     client.delete(f"/v1/models/{name}.y-1").raise_for_status()
     assert "deleted" in by_target(look(client, name), "error")["y-1"]
 
     assert client.post(f"/v1/fleets/{name}/retrain").status_code == 202
     again = done(client, name)
+    assert again["promote"] == "always"
     assert by_target(again, "version") == {"y-0": 2, "y-1": 1, "y-2": 2}
     assert by_target(again, "promoted") == {"y-0": False, "y-1": True, "y-2": False}
     assert client.post(f"/v1/fleets/{name}/cancel").json()["code"] == "fleet_ended"
@@ -240,5 +244,7 @@ def test_a_fleet_of_sensors_shares_its_race_and_answers_as_its_models_do(client)
     version = client.get(f"/v1/models/{name}.lab-5/versions/1").json()
     assert version["recipe"]["features"] == ["site-0", "site-1"]
     assert {entrant["round"] for entrant in version["leaderboard"]} == {"final"}
+    client.patch(f"/v1/models/{name}.lab-5", json={"lower_limit": 100}).raise_for_status()
     answer = client.get(f"/v1/fleets/{name}/current?explain=true").json()
     assert answer["members"] == {t: client.get(f"/v1/models/{name}.{t}/current?explain=true").json() for t in labs}
+    assert answer["members"]["lab-5"]["predictions"][0]["exceedance"] > 0.99
