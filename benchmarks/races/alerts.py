@@ -1,5 +1,6 @@
 """The engine with 200 live models: from a write to its webhook, the stored answers, and what idle models cost."""
 
+import operator
 import statistics
 import time
 from collections.abc import Iterator
@@ -67,6 +68,23 @@ def _delays(service: Service, hook: Hook, each: int, alerts: int, tries: int) ->
     return delays
 
 
+def _until_all_forecasts_moved(service: Service, each: int) -> float:
+    """The seconds from a write until every forecast has been evaluated, and with it any alert on it."""
+
+    def values() -> list[float]:
+        return [
+            item["predictions"][0]["value"]
+            for item in service.call("GET", "/v1/current?fleet=site&limit=1000")["items"]
+        ]
+
+    time.sleep(2)
+    before, start = values(), time.perf_counter()
+    row = {"time": time.time(), "level": 8, "flow": 0} | {f"site{n}": 56 for n in range(each)}
+    service.call("POST", "/v1/datasets/plant/rows", json={"rows": [row]})
+    eventually(lambda: all(map(operator.ne, before, values())), pause=0.1)
+    return time.perf_counter() - start
+
+
 def alerts(bench: Bench) -> Iterator[Row]:
     each = bench.size(100, 2)
     with bench.service(workers=CORES) as service:
@@ -95,12 +113,14 @@ def measured(bench: Bench, service: Service, sensors: list[str]) -> Iterator[Row
             service.call("PATCH", f"/v1/alerts/{model}", json={"for_seconds": 0})
         delays = _delays(service, hook, each, each, 2)
         yield Row(f"From a row to the last of the {each} webhooks that it causes", Measure(max(delays)))
+    seconds = _until_all_forecasts_moved(service, each)
+    yield Row(f"From a row until the last of the {each} forecasts has been judged", Measure(seconds), target="2 s")
 
     for path in ("/v1/current?limit=1000", "/metrics"):
         seconds = median_seconds(lambda path=path: service.client.get(path).raise_for_status(), bench.seconds)
         yield Row(f"`GET {path.partition('?')[0]}`, {live}", Measure(seconds), target="20 ms")
-    time.sleep(bench.size(25, 0))  # The timers slow down.
-    used, span = _engine_seconds(service), bench.size(60, 1)
+    time.sleep(bench.size(20, 0))  # The timers slow down.
+    used, span = _engine_seconds(service), bench.size(50, 1)
     time.sleep(span)
     yield Row(
         f"The engine's processor time in a second, with {live} idle", Measure((_engine_seconds(service) - used) / span)
