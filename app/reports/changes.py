@@ -40,7 +40,11 @@ def changes_of(
     of_dataset = sa.and_(audit.c.subject == dataset, audit.c.action == "change_dataset")
     query = audit.select().where(sa.or_(of_model, of_dataset), audit.c.time >= start, audit.c.time < end)
     rows = connection.execute(query.order_by(audit.c.time))
-    return [Change(row.time, row.who, what) for row in rows if (what := _in_words(row.action, row.details, target))]
+    return [
+        Change(row.time, "a job" if row.who.startswith("job ") else row.who, what)
+        for row in rows
+        if (what := _in_words(row.action, row.details, target))
+    ]
 
 
 def _in_words(action: str, details: dict[str, Any], target: str) -> str:
@@ -56,7 +60,7 @@ def _in_words(action: str, details: dict[str, Any], target: str) -> str:
         if name in details
     ]
     for name, permit in details.get("permits", {}).items():
-        written = permit and words.describe(Permit.model_validate(permit), target, None)
+        written = permit and words.describe(Permit.model_construct(**permit), target, None)
         parts.append(f"The permit “{name}” was set: {written}." if written else f"The permit “{name}” was removed.")
     if "confirmed" in details:
         parts.append(f"The list of confirmed results was set, and has {len(details['confirmed'])}.")
