@@ -15,6 +15,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 _EPOCH = datetime(1970, 1, 1)
+_EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 # Python's calendar, less room for any offset.
 _FIRST, _LAST = ((moment - _EPOCH) // _TICK for moment in (datetime(1, 1, 3), datetime(9999, 12, 29)))
@@ -44,12 +45,12 @@ def zone_named(name: str) -> str:
 def to_microseconds(moment: datetime, zone: str | None) -> int:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=ZoneInfo(zone or "UTC"))
-    return (moment - _EPOCH.replace(tzinfo=UTC)) // _TICK
+    return (moment - _EPOCH_IN_UTC) // _TICK
 
 
 def to_local(microseconds: int, zone: str | None) -> datetime:
     """Return what a clock in the zone shows at an instant, with no offset."""
-    moment = _EPOCH.replace(tzinfo=UTC) + min(max(microseconds, _FIRST), _LAST) * _TICK
+    moment = _EPOCH_IN_UTC + min(max(microseconds, _FIRST), _LAST) * _TICK
     return moment.astimezone(ZoneInfo(zone or "UTC")).replace(tzinfo=None, fold=0)
 
 

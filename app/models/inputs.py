@@ -5,7 +5,6 @@ import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from types import MappingProxyType
@@ -98,10 +97,12 @@ def matrix_of_records(model: ModelInputs, rows: Records, aliases: Mapping[str, s
     features = model.features
     check_size(len(rows), len(features))
     if not model.categories:
-        with suppress(KeyError, TypeError, OverflowError):  # unless every cell is a plain number
+        try:
             picked = map(itemgetter(*features), rows)
             plain = array("d", list(chain.from_iterable(picked) if len(features) > 1 else picked))
             return np.ndarray((len(rows), len(features)), np.float64, plain)
+        except (KeyError, TypeError, OverflowError):
+            pass  # Some cell is no plain number.
     spellings = spellings_in(rows, aliases)
     x = np.empty((len(rows), len(features)))
     for k, name in enumerate(features):
@@ -180,6 +181,6 @@ def _codes(cells: Sequence[str | None], labels: list[str]) -> list[float]:
 
 def check_size(rows: int, columns: int) -> None:
     """Refuse more rows than are predicted at once."""
-    most = min(MAX_ROWS, MAX_CELLS // columns)
-    if rows > most:
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        most = min(MAX_ROWS, MAX_CELLS // columns)
         raise TooLarge("too_many_rows", f"This model predicts at most {most:,} rows at once. Send them in parts.")

@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 
 from app.core.data.arrays import Floats
-from app.core.tasks import TableModel
 from app.core.tasks.sensor.live import LiveSensor
 from app.files import ReadOptions
 from app.models import inputs, timed_inputs
@@ -36,20 +35,26 @@ class TableRows:
     def at_once(self, loaded: LoadedVersion, bodies: list[bytes]) -> Sequence[Outcome | None]:
         if (model := loaded.standalone) is None:
             return [None] * len(bodies)
-        found = [_attempt(_small_matrix, model, loaded.size, body) for body in bodies]
-        if matrices := [x for x in found if isinstance(x, np.ndarray)]:
-            x, options = _stacked(matrices), self.options
-            predictions = model.predict(x, options.level, loaded.settings.limits(options))
-            answers = iter(as_bodies(loaded, predictions, [len(x) for x in matrices], options))
-        return [next(answers) if isinstance(x, np.ndarray) else x for x in found]
+        outcomes: list[Outcome | None] = [None] * len(bodies)
+        places, matrices = [], []
+        for place, body in enumerate(bodies):
+            try:
+                x = inputs.matrix_of_records(model, inputs.records_of(body))
+            except Exception as error:
+                outcomes[place] = error
+            else:
+                if len(x) * loaded.size <= SMALL_WORK:
+                    places.append(place)
+                    matrices.append(x)
+        if places:
+            options = self.options
+            predictions = model.predict(_stacked(matrices), options.level, loaded.settings.limits(options))
+            for k, answer in enumerate(as_bodies(loaded, predictions, list(map(len, matrices)), options)):
+                outcomes[places[k]] = answer
+        return outcomes
 
     def in_thread(self, loaded: LoadedVersion, bodies: list[bytes]) -> Sequence[Outcome]:
         return [_attempt(predict_body, loaded, body, self.options, self.reading) for body in bodies]
-
-
-def _small_matrix(model: TableModel, size: int, body: bytes) -> Floats | None:
-    x = inputs.matrix_of_records(model, inputs.records_of(body))
-    return x if len(x) * size <= SMALL_WORK else None
 
 
 @dataclass(frozen=True, eq=False)

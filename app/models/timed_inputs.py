@@ -17,10 +17,10 @@ _UNSEEN = "\0"
 def times_of_records(rows: Records, snapshot: Snapshot, now: int) -> list[int]:
     """Return each JSON row's time, or `now` for one that has none."""
     name = snapshot.time_column or ""
-    cells = [row.get(name) for row in rows]
+    cells, zone = [row.get(name) for row in rows], snapshot.timezone
     if None in cells:
         cells = cells_of(name, rows, spellings_in(rows, snapshot.aliases))
-    return [now if cell in (None, "") else snapshot.microseconds(to_time(cell)) for cell in cells]
+    return [now if cell in (None, "") else to_microseconds(to_time(cell), zone) for cell in cells]
 
 
 def times_of_table(table: Table, snapshot: Snapshot, now: int) -> Ints:

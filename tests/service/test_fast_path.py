@@ -160,6 +160,19 @@ def test_live_writes_take_it_and_keep_their_scope_receipts_and_audit(watched, cl
     assert [entry["who"] for entry in client.get("/v1/audit", params={"subject": name}).json()["items"]] == ["write"]
 
 
+def test_a_head_that_comes_again_gets_the_answer_to_its_own_body(watched, client, name):
+    rows = [[{"a": a, "b": 0.2}] for a in (0.1, 0.7, 0.25, 0.3)]
+    first, second, longer, last = (request(name, each) for each in rows)
+    with connect(watched) as connection:
+        found = []
+        for pieces, count in (([first], 1), ([second], 1), ([longer + first], 2), ([last[:-4], last[-4:]], 1)):
+            for piece in pieces:
+                connection.sendall(piece)
+                time.sleep(0.02)
+            found += [answer for _, _, answer in answers(connection, count)]
+    assert found == [by_middleware(client, name, rows[k]) for k in (0, 1, 2, 0, 3)]
+
+
 def test_only_a_read_key_may_travel_in_the_url(watched, client, name):
     reader, writer = (client.post("/v1/keys", json={"scope": scope}).json()["key"] for scope in ("read", "write"))
 

@@ -38,10 +38,9 @@ def raw_matrix(frame: Frame, features: list[str], categories: dict[str, list[str
 
 @compiled
 def _encode(
-    raw: Floats, limits: Floats, believed: Floats, typical: Floats, starts: Ints
-) -> tuple[Floats, Ints, Floats]:
+    raw: Floats, limits: Floats, believed: Floats, typical: Floats, starts: Ints, x: Floats, flags: Ints, lost: Floats
+) -> None:
     rows, inputs = raw.shape
-    x, flags, lost = (np.zeros((rows, len(typical))), np.zeros((rows, inputs + 1), np.uint16), np.zeros((rows, 2)))
     for i in range(rows):
         for k in range(inputs):
             value, start, stop = raw[i, k], starts[k], starts[k + 1]
@@ -64,7 +63,6 @@ def _encode(
                 x[i, start + int(value)] = 1
             else:
                 x[i, start] = value
-    return x, flags, lost
 
 
 @serializable("encoder")
@@ -126,4 +124,11 @@ class Encoder:
         Returns the encoded rows, their `Reason` bits (rows, inputs + 1), and for each row the count and the summed
         `harm` of its failed inputs.
         """
-        return _encode(raw, self._limits, self.unbounded if believed is None else believed, self.typical, self.starts)
+        (rows, inputs), believed = raw.shape, self.unbounded if believed is None else believed
+        x, flags, lost = (
+            np.zeros((rows, len(self.typical))),
+            np.zeros((rows, inputs + 1), np.uint16),
+            np.zeros((rows, 2)),
+        )
+        _encode(raw, self._limits, believed, self.typical, self.starts, x, flags, lost)
+        return x, flags, lost

@@ -22,16 +22,14 @@ Described = list[dict[str, str]]
 
 
 @compiled
-def _bounded(
-    value: Floats, spread: Floats, low: float, high: float, floor: float, ceiling: float
-) -> tuple[Floats, Ints]:
-    out, quality = np.full((4, len(value)), np.nan), np.full(len(value), BAD)
+def _bound(
+    value: Floats, spread: Floats, low: float, high: float, floor: float, ceiling: float, out: Floats, quality: Ints
+) -> None:
     for i in range(len(value)):
-        if np.isfinite(value[i]) and np.isfinite(spread[i]):
-            quality[i] = GOOD
-            for k, offset in enumerate((0.0, low, high)):
-                out[k, i] = min(ceiling, max(floor, value[i] + offset * spread[i]))
-    return out, quality
+        is_known = np.isfinite(value[i]) and np.isfinite(spread[i])
+        quality[i], out[3, i] = GOOD if is_known else BAD, np.nan
+        for k, offset in enumerate((0.0, low, high)):
+            out[k, i] = min(ceiling, max(floor, value[i] + offset * spread[i])) if is_known else np.nan
 
 
 @dataclass(slots=True)
@@ -66,7 +64,8 @@ class Predictions:
         A spread of NaN makes a row bad, and a finding that doubts it makes it uncertain. No number leaves
         [floor, ceiling].
         """
-        numbers, quality = _bounded(value, spread, *quantiles.bounds(level), floor, ceiling)
+        numbers, quality = np.empty((4, len(value))), np.empty(len(value), np.int64)
+        _bound(value, spread, *quantiles.bounds(level), floor, ceiling, numbers, quality)
         if limit is not None:
 
             def above(edge: float) -> Floats:

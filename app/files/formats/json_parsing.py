@@ -90,7 +90,7 @@ def _parse_whole(body: bytes) -> Any:
             raise _too_deep() from None
         except ValueError as error:
             raise Invalid("bad_json", f"This is not valid JSON: {str(error)[:200]}.") from None
-    if body.count(b"[") + body.count(b"{") > _MAX_DEPTH and _is_deep(document):
+    if len(body) > 2 * _MAX_DEPTH and body.count(b"[") + body.count(b"{") > _MAX_DEPTH and _is_deep(document):
         raise _too_deep()
     return document
 

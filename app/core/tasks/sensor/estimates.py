@@ -1,5 +1,6 @@
 """Turn a sensor's state into estimates, each with its spread and the findings on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,7 +54,7 @@ class Estimates:
         origins, record = self.origins, next_rows.record
         rows, traced, known = next_rows.rows(values, origins, hypothetical_at)
         self._value, spread = next_rows.walk.blend_after(record.count, rows, origins)
-        records, which = [record] * len(origins), list(range(len(origins)))
+        records, which = [record] * len(origins), range(len(origins))
         self._spread = self._judged(which, origins, self._value, spread, records, traced, known, None)
         self._range, self._floors = next_rows.target_range, [record.floor] * len(origins)
         return self
@@ -72,7 +73,7 @@ class Estimates:
 
     def _judged(
         self,
-        rows: list[int],
+        rows: Sequence[int],
         origins: Ints,
         value: Floats,
         spread: Floats,
@@ -84,10 +85,11 @@ class Estimates:
         """Note the findings on the blend's estimates at these rows. Return their spread, widened by faulty inputs."""
         model, unit = self._model, self._model.quantiles.unit
         slope = model.ensemble.relative_slope(value)
-        errors = (spread * (unit / slope)).tolist()
-        widest = WIDE * model.tested_rmse
-        yardsticks = [min(error, WIDE * records[k].usual_error, widest) for k, error in enumerate(errors)]
-        if faults := self._judge.weigh(traced, np.array(yardsticks), known):
+        yardsticks, widest = spread * (unit / slope), WIDE * model.tested_rmse
+        for k, error in enumerate(errors := yardsticks.tolist()):
+            if error > widest or error > WIDE * records[k].usual_error:
+                yardsticks[k] = min(widest, WIDE * records[k].usual_error)
+        if faults := self._judge.weigh(traced, yardsticks, known):
             spread = np.sqrt(spread**2 + faults.variance * (slope / unit) ** 2)
             inputs = self._inputs = self._inputs or _InputFlags.blank(len(self.origins), faults.flags.shape[1])
             inputs.flags[rows], inputs.doubts[rows], inputs.times[rows] = faults.flags, faults.doubts, faults.times

@@ -15,7 +15,7 @@ from app.core.screening.running import is_off
 from app.core.tasks.sensor.input_quality import NEWEST_WHEN, InputJudge, trace
 from app.core.tasks.sensor.lab_quality import LabRecord
 from app.core.tasks.sensor.model import SensorModel
-from app.core.tasks.sensor.row_layout import laid_out
+from app.core.tasks.sensor.row_layout import lay_out
 from app.core.tasks.sensor.state import SensorState
 from app.core.tasks.sensor.validation.scan import scan
 
@@ -24,11 +24,10 @@ COLUMN, LABEL, CENTRE, SCALE, LOWEST, HIGHEST = range(6)
 
 
 @compiled
-def _plain(x: Floats, times: Ints, start: int, end: int, reading: Floats) -> tuple[Floats, Ints, Ints]:
-    values, origins, taken = np.empty((len(x), len(reading))), np.empty(len(x), np.int64), np.empty(len(x), np.int64)
+def _pick_plain(x: Floats, times: Ints, start: int, end: int, reading: Floats, values: Floats, taken: Ints) -> int:
     count = 0
     for i in range(len(x)):
-        origins[count], taken[count], is_plain = times[i], i, start <= times[i] < end
+        taken[count], is_plain = i, start <= times[i] < end
         for k in range(len(reading)):
             value = x[i, int(reading[k, COLUMN])]
             is_plain &= not (value < reading[k, LOWEST] or value > reading[k, HIGHEST])
@@ -36,7 +35,7 @@ def _plain(x: Floats, times: Ints, start: int, end: int, reading: Floats) -> tup
                 value = 1.0 if value == reading[k, LABEL] else 0.0
             values[count, k] = (value - reading[k, CENTRE]) / reading[k, SCALE]
         count += is_plain
-    return values[:count], origins[:count], taken[:count]
+    return count
 
 
 @compiled
@@ -54,37 +53,35 @@ def _followed_by(past: Floats, first: int) -> Floats:
 
 @compiled
 def _step(
-    rows: Floats,
+    values: Floats,
     origins: Ints,
     hypothetical_at: int,
     local_times: Ints,
+    rows: Floats,
+    traced: Floats,
     sizes: tuple[int, int, int, int],
     past: tuple[Ints, Floats, Ints, Floats],
     validation: tuple[Floats, Floats, Ints, Floats],
     lagging: tuple[Ints, int, int, Ints, Ints, Ints, Floats],
-    known: Floats,
-    tracing: tuple[int, Ints, Floats, Floats],
-) -> tuple[Floats, Floats, Floats]:
-    """Return each row as `laid_out` and as `trace` give it with it alone after the `past`, and `known` for each."""
-    (count, tags), (memory, width, horizon, gap) = rows.shape, sizes
-    features, traced = np.empty((count, tags, width)), np.empty((count, tags, NEWEST_WHEN + 1))
-    fresh, no_statistics, regions = np.empty((1, tags), np.bool_), np.empty((0, 0, 0)), np.empty((count, len(known)))
+    tracing: tuple[Floats, int, Ints, Floats, Floats],
+) -> None:
+    """Fill `rows` by `lay_out` and `traced` by `trace`, for each row of `values` alone after the `past` samples."""
+    (count, tags), (memory, width, horizon, gap) = values.shape, sizes
+    features, fresh, no_statistics = np.empty((count, tags, width)), np.empty((1, tags), np.bool_), np.empty((0, 0, 0))
     for i in range(count):
         origin, first = origins[i : i + 1], np.searchsorted(past[0], origins[i] - memory)
-        times, values = np.concatenate((past[0][first:], origin)), _followed_by(past[1], first)
+        times, cells = np.concatenate((past[0][first:], origin)), _followed_by(past[1], first)
         faults, doubts, last = _followed_by(past[2], first), _followed_by(past[3], first), len(times) - 1
         for k in range(tags):
-            values[k, last] = rows[i, k]
-        for k in range(len(known)):
-            regions[i, k] = known[k]
-        samples, state = (times, values, faults, doubts, np.empty_like(values)), validation[0].copy()
+            cells[k, last] = values[i, k]
+        samples, state = (times, cells, faults, doubts, np.empty_like(cells)), validation[0].copy()
         scan(*samples, last, last + 1, origins[i] == hypothetical_at, state, *validation[1:], no_statistics)
-        lagged(times, values, origin, *lagging, features[i : i + 1], fresh)
-        own = trace(times, values, faults, doubts, origin, regions[i : i + 1], *tracing)
+        lagged(times, cells, origin, *lagging, features[i : i + 1], fresh)
+        own = trace(times, cells, faults, doubts, origin, *tracing)
         for k in range(tags):
-            for column in range(NEWEST_WHEN + 1):
+            for column in range(traced.shape[2]):
                 traced[i, k, column] = own[0, k, column]
-    return laid_out(features, origins + horizon, local_times, gap), traced, regions
+    lay_out(features, origins + horizon, local_times, gap, rows)
 
 
 class NextRows:
@@ -98,14 +95,13 @@ class NextRows:
         self.record = LabRecord.after(model, self.walk, int(self.walk.results.known_by(np.array([start]))[0]))
         self.cells = samples.values.size
         """How many samples each row goes through."""
-        self._reading = _reading(model, state)
+        self._reading, self._known = _reading(model, state), self.record.known_region[None].copy()
         self._shared = (
             (features.memory, features.width, features.timing.horizon, features.timing.gap),
             (samples.times, samples.values, samples.faults, samples.doubts),
             (tags, validator.rules, validator.partners, validator.slopes),
             features.lagging,
-            self.record.known_region,
-            judge.tracing,
+            (self._known, *judge.tracing),
         )
 
     @classmethod
@@ -128,7 +124,9 @@ class NextRows:
 
         Return their tags' standardised values (picked, tags), their times, and their indices.
         """
-        return _plain(x, times, self.start, self.end, self._reading)
+        values, taken = np.empty((len(x), len(self._reading))), np.empty(len(x), np.int64)
+        count = _pick_plain(x, times, self.start, self.end, self._reading, values, taken)
+        return (values, times, taken) if count == len(x) else (values[:count], times[taken[:count]], taken[:count])
 
     def rows(self, values: Floats, origins: Ints, hypothetical_at: int) -> tuple[Floats, Floats, Floats]:
         """Return the experts' rows for such values, their `trace`, and the region in which each is known to hold.
@@ -137,7 +135,9 @@ class NextRows:
         """
         timing = self._ensemble.features.timing
         local = wall_clock(origins + timing.horizon if timing.horizon else origins, timing.timezone)
-        rows, traced, known = _step(values, origins, hypothetical_at, local, *self._shared)
+        rows, traced = np.zeros((len(values), self.walk.rows.shape[1])), np.empty((*values.shape, NEWEST_WHEN + 1))
+        _step(values, origins, hypothetical_at, local, rows, traced, *self._shared)
+        known = self._known if len(values) == 1 else self._known.repeat(len(values), axis=0)
         return self._ensemble.with_fitted(rows), traced, known
 
 

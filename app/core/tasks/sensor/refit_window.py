@@ -53,14 +53,12 @@ def newest_two(times: Ints, values: Floats) -> Floats:
 
 
 @compiled
-def _widened(rows: Floats, counts: Ints, start: int, newest: Floats, breaks: int) -> Floats:
-    """Return the rows with the `newest` two results for their counts, room for the breaks, and each count's place."""
-    out = np.empty((len(rows), rows.shape[1] + breaks + 1))
+def _widen(rows: Floats, counts: Ints, start: int, newest: Floats, out: Floats) -> None:
+    """Copy the rows into `out`, with the `newest` two results for their counts, and each count's place last."""
     for i in range(len(rows)):
         for k in range(rows.shape[1]):
             out[i, k] = rows[i, k]
         out[i, LAST], out[i, LAST_CHANGE], out[i, -1] = newest[counts[i], 0], newest[counts[i], 1], counts[i] - start
-    return out
 
 
 class RefitWindow:
@@ -115,7 +113,8 @@ class RefitWindow:
             else:
                 room = RESET_ROOM * self.ensemble.linear_effect(reset.tag) * after
                 breaks += [room, room / 3 * rows[:, FEATURES + self.ensemble.tag_starts[reset.tag] + TUNED]]
-        out = _widened(rows, counts, self.start, self._newest_by_count, len(breaks))
+        out = np.empty((len(rows), self._width + len(breaks) + 1))
+        _widen(rows, counts, self.start, self._newest_by_count, out)
         for k, column in enumerate(breaks):
             out[:, self._width + k] = column
         return out

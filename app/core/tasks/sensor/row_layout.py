@@ -24,18 +24,18 @@ NAMES = ["signed", "one", "time", "sine", "cosine", "last result", "last change"
 
 def timed_rows(values: Floats, times: Ints, timing: Timing) -> Floats:
     """Return rows for features of shape (times, tags, features), with the columns of time filled in."""
-    return laid_out(np.ascontiguousarray(values), times, wall_clock(times, timing.timezone), timing.gap)
+    rows = np.zeros((len(times), FEATURES + values.shape[1] * values.shape[2]))
+    lay_out(np.ascontiguousarray(values), times, wall_clock(times, timing.timezone), timing.gap, rows)
+    return rows
 
 
 @compiled
-def laid_out(values: Floats, times: Ints, local_times: Ints, gap: int) -> Floats:
-    """Return what `timed_rows` does, given the times on the plant's clock too."""
+def lay_out(values: Floats, times: Ints, local_times: Ints, gap: int, rows: Floats) -> None:
+    """Fill rows of zeros as `timed_rows` gives them, given the times on the plant's clock too."""
     count, tags, width = values.shape
-    rows = np.zeros((count, FEATURES + tags * width))
     for i in range(count):
         row, angle = rows[i], local_times[i] % DAY * (2 * np.pi / DAY)
         row[ONE], row[TIME], row[SINE], row[COSINE] = 1, times[i] / gap, np.sin(angle), np.cos(angle)
         for k in range(tags):
             for f in range(width):
                 row[FEATURES + k * width + f] = values[i, k, f]
-    return rows

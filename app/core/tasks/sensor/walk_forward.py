@@ -48,14 +48,15 @@ class BlendState:
 
 
 @compiled
-def _weighted(predicted: Floats, weights: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """Return the mean of each row's predictions, and its spread times its size. One weighting may serve all rows."""
-    mean, spread = np.zeros(len(predicted)), np.empty(len(predicted))
+def _weigh(
+    predicted: Floats, weights: Floats, sizes: Floats, unit: float, shift: float, mean: Floats, spread: Floats
+) -> None:
+    """Fill in each row's weighted mean, and its spread times its size, in a unit. One weighting may serve all rows."""
     for i in range(len(predicted)):
+        total = 0.0
         for k in range(weights.shape[1]):
-            mean[i] += weights[i % len(weights), k] * predicted[i, k]
-        spread[i] = predicted[i, -1] * sizes[i % len(sizes)]
-    return mean, spread
+            total += weights[i % len(weights), k] * predicted[i, k]
+        mean[i], spread[i] = total * unit + shift, predicted[i, -1] * sizes[i % len(sizes)] * unit
 
 
 class WalkForward:
@@ -174,10 +175,16 @@ class WalkForward:
         self, predicted: Floats, weights: Floats, sizes: Floats, late: Ints | None = None
     ) -> tuple[Floats, Floats]:
         """Blend the experts' predictions. `late` has for how long the next result has been due, if any has."""
-        mean, spread = _weighted(predicted, weights, sizes)
+        mean: Floats = np.empty(len(predicted))
+        spread: Floats = np.empty(len(predicted))
+        scale = self.ensemble.scale
+        if late is None and not scale.root:
+            _weigh(predicted, weights, sizes, scale.scale, scale.shift, mean, spread)
+            return mean, spread
+        _weigh(predicted, weights, sizes, 1.0, 0.0, mean, spread)
         if late is not None:
             weights, spread = self._aged(weights, spread, np.maximum(late, 0) / self.ensemble.features.timing.gap)
-            mean = _weighted(predicted, weights, sizes)[0]
+            _weigh(predicted, weights, sizes, 1.0, 0.0, mean, np.empty(len(predicted)))
         return self.ensemble.unscaled(mean, spread)
 
     def _aged(self, weights: Floats, spread: Floats, missed: Floats) -> tuple[Floats, Floats]:

@@ -32,16 +32,16 @@ IS_NOVEL = int(Reason.NOVEL)
 
 @compiled
 def _widen(
-    judged: Floats, lost: Floats, flags: Ints, all_harm: float, error_unit: float, always: int
-) -> tuple[Floats, bool]:
-    """Return each row's spread with the harm of its failed inputs, NaN if too few are left; and if any has a flag."""
-    spread, inputs = np.empty(len(judged)), flags.shape[1] - 1
+    judged: Floats, lost: Floats, flags: Ints, all_harm: float, error_unit: float, always: int, spread: Floats
+) -> bool:
+    """Fill `spread`, with the harm of each row's failed inputs or NaN if too few are left. Return if any has a flag."""
+    inputs = flags.shape[1] - 1
     for i in range(len(judged)):
         count, harm = lost[i, 0], lost[i, 1]
         unusable = count == inputs or (2 * count > inputs and harm > 0.9 * all_harm)
         spread[i] = np.nan if unusable else np.sqrt(judged[i, 0] ** 2 + harm / error_unit**2)
         flags[i, inputs] = always | (IS_NOVEL if judged[i, 1] > NOVEL else 0)
-    return spread, bool(flags.any())
+    return bool(flags.any())
 
 
 def _with_floor(fields: Fields) -> Fields:
@@ -126,7 +126,7 @@ class TableModel:
         """Predict rows of shape (rows, features), in the terms of `app.core.preprocessing.encoding`."""
         x, flags, lost = self.encoder(np.ascontiguousarray(raw), self._believed)
         judged = self.spread.judge(x)
-        spread, flagged = _widen(judged, lost, flags, *self._widening)
+        flagged = _widen(judged, lost, flags, *self._widening, spread := np.empty(len(x)))
         findings = self._findings(raw, x, flags, judged[:, 0], lost[:, 1]) if flagged else []
         answer = Predictions.of(self.ensemble.predict(x), spread, self.quantiles, findings, level, limit, *self.bounds)
         if self.target in self.declared:
