@@ -15,7 +15,7 @@ COPY --from=build /opt/softgauge /opt/softgauge
 ENV SOFTGAUGE_WEIGHTS=/opt/weights
 ENV PATH=/opt/softgauge/bin:$PATH PYTHONUNBUFFERED=1 SOFTGAUGE_HOME=/data NUMBA_CACHE_DIR=/var/cache/softgauge
 RUN useradd --uid 10001 --create-home softgauge \
-    && install -d -o softgauge -g softgauge -m 700 /data /secrets /var/cache/softgauge
+    && install -d -o softgauge -g softgauge -m 700 /data /secrets /var/cache/softgauge /opt/weights
 USER 10001
 WORKDIR /data
 # Compiled for the processor that builds the image. On another kind, a new container compiles them again.

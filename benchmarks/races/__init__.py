@@ -3,6 +3,7 @@
 from benchmarks.races import (
     alerts,
     connectors,
+    crowding,
     feeds,
     fleets,
     forecasts,
@@ -24,6 +25,7 @@ _DEFAULT = {
     "one-row": serving.one_row,
     "batch": serving.batch,
     "live": serving.live,
+    "crowding": crowding.crowding,
     "upload": storage.upload,
     "writes": storage.writes,
     "samples": feeds.samples,
