@@ -4,6 +4,7 @@ What a model has at hand is answered on the event loop. Whatever may block or ta
 """
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -12,6 +13,8 @@ from typing import Protocol
 from app.models.cache import ModelCache
 from app.models.loaded import LoadedVersion
 from app.web.calls import Call, Outcome
+
+log = logging.getLogger(__name__)
 
 
 class Question(Protocol):
@@ -61,7 +64,7 @@ class Rounds:
                 if outcome is None:
                     left.setdefault(question, []).append(call)
                 else:
-                    call.reply(outcome)
+                    _reply(call, outcome)
         if left:
             self._threads.submit(self._work, loaded, left, asyncio.get_running_loop())
         else:
@@ -69,7 +72,7 @@ class Rounds:
 
     def _work(self, loaded: LoadedVersion, asked: _Asked, loop: asyncio.AbstractEventLoop) -> None:
         replies = [
-            partial(call.reply, outcome)
+            partial(_reply, call, outcome)
             for question, calls in asked.items()
             for call, outcome in zip(calls, _outcomes(question.in_thread, loaded, calls), strict=True)
             if outcome
@@ -83,6 +86,13 @@ class Rounds:
             del self._waiting[loaded]
         for reply in replies:
             reply()
+
+
+def _reply(call: Call, outcome: Outcome) -> None:
+    try:
+        call.reply(outcome)
+    except Exception:  # The round has to end, or the model would never answer again.
+        log.exception("An answer of '%s' could not be sent or counted", call.name)
 
 
 def _outcomes(
