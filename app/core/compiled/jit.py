@@ -32,3 +32,8 @@ def njit_no_alloc(function: F) -> F:
 def compiled(function: F) -> F:
     """Compile code that meets NaN or infinity, which `njit_fastmath` assumes away."""
     return _compiler()(function)
+
+
+def compiled_no_alloc(function: F) -> F:
+    """Compile like `compiled` a step that allocates nothing, to be inlined and count no references to slices."""
+    return _compiler(_nrt=False, forceinline=True)(function)

@@ -7,8 +7,7 @@ samples in it, and a bin of one period is one sample.
 
 import numpy as np
 
-from app.core.compiled.jit import compiled
-from app.core.compiled.steps import compiled_no_alloc
+from app.core.compiled.jit import compiled, compiled_no_alloc
 from app.core.data.arrays import Floats, Ints
 
 VALUE, AREA, COVERED = range(3)

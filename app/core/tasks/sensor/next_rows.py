@@ -75,7 +75,16 @@ def _step(
         for k in range(tags):
             cells[k, last] = values[i, k]
         samples, state = (times, cells, faults, doubts, np.empty_like(cells)), validation[0].copy()
-        scan(*samples, last, last + 1, origins[i] == hypothetical_at, state, *validation[1:], no_statistics)
+        scan(
+            *samples,
+            last,
+            last + 1,
+            origins[i] == hypothetical_at,
+            state,
+            *validation[1:],
+            no_statistics,
+            np.empty(tags),
+        )
         lagged(times, cells, origin, *lagging, features[i : i + 1], fresh)
         own = trace(times, cells, faults, doubts, origin, *tracing)
         for k in range(tags):

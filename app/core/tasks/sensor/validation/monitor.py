@@ -152,7 +152,7 @@ class InputMonitor:
             first, last = times.searchsorted([start, stop]).tolist()
             hypothetical = start >= self._hypothetical_from
             rules = validator.rules, validator.partners, validator.slopes, _NO_STATISTICS
-            done, mended = scan.scan(*arrays, first, last, hypothetical, state, *rules)
+            done, mended = scan.scan(*arrays, first, last, hypothetical, state, *rules, np.empty(len(state)))
             if mended:  # it may have paused at a new fault, on which the next result has a say
                 stop = int(times[done - 1]) + 1
                 self._note(samples, replacements, first, done)

@@ -6,8 +6,7 @@ turn noisy, or stick. Throughout, `own` is one tag's row of the state, and `rule
 
 import numpy as np
 
-from app.core.compiled.jit import compiled
-from app.core.compiled.steps import compiled_no_alloc
+from app.core.compiled.jit import compiled_no_alloc
 from app.core.data.arrays import Floats, Ints
 from app.core.tasks.sensor.validation import columns as c
 from app.core.tasks.sensor.validation.statistics import (
@@ -168,34 +167,8 @@ def _mended(own: Floats, rule: Floats, reconstructed: float, error: float) -> tu
     return reconstructed + min(1.0, 2 * chance) * off, doubt, reconstructed
 
 
-@compiled
-def scan(
-    times: Ints,
-    values: Floats,
-    faults: Ints,
-    doubts: Floats,
-    replacements: Floats,
-    first: int,
-    stop: int,
-    hypothetical: bool,
-    state: Floats,
-    rules: Floats,
-    partners: Ints,
-    slopes: Floats,
-    statistics: Floats,
-) -> tuple[int, bool]:
-    """Validate rows [first, stop) of some `Samples` in place. Return the row to go on from, and if any was mended.
-
-    A failed or missing sample gets the value to use, its `Reason` bits and its doubt, and in `replacements` the value
-    if it has surely failed. The scan pauses after a row at which a tag fails. `hypothetical` rows, as of a what-if,
-    make no tag fail. Unless `statistics` is empty, it receives the test statistics, as (statistics, tags, rows).
-    """
-    samples, rules_of_all = (times, values, faults, doubts, replacements), (rules, partners, slopes)
-    return _scan(*samples, first, stop, hypothetical, state, *rules_of_all, statistics, np.empty(len(state)))
-
-
 @compiled_no_alloc
-def _scan(
+def scan(
     times: Ints,
     values: Floats,
     faults: Ints,
@@ -211,6 +184,13 @@ def _scan(
     statistics: Floats,
     row: Floats,
 ) -> tuple[int, bool]:
+    """Validate rows [first, stop) of some `Samples` in place. Return the row to go on from, and if any was mended.
+
+    A failed or missing sample gets the value to use, its `Reason` bits and its doubt, and in `replacements` the value
+    if it has surely failed. The scan pauses after a row at which a tag fails. `hypothetical` rows, as of a what-if,
+    make no tag fail. Unless `statistics` is empty, it receives the test statistics, as (statistics, tags, rows).
+    `row` (tags,) is room to work in.
+    """
     tags, mended = len(state), False
     for i in range(first, stop):
         time, sampled = float(times[i]), False

@@ -8,7 +8,7 @@ tag that has failed (after Dunia, Qin, Edgar and McAvoy, 1996). Throughout, `own
 
 import numpy as np
 
-from app.core.compiled.steps import compiled_no_alloc
+from app.core.compiled.jit import compiled_no_alloc
 from app.core.data.arrays import Floats, Ints
 from app.core.tasks.sensor.validation import columns as c
 

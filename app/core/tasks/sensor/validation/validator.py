@@ -94,7 +94,8 @@ class TagValidator:
         """Return the scan's test statistics for samples that are all taken to be sound."""
         statistics, size = np.zeros((c.QUIET + 1, *samples.values.shape)), len(samples.times)
         arrays = samples.times, samples.values.copy(), samples.faults, samples.doubts, np.empty_like(samples.values)
-        scan.scan(*arrays, 0, size, True, scan.initial_state(rules), rules, self.partners, self.slopes, statistics)
+        state, room = scan.initial_state(rules), np.empty(len(rules))
+        scan.scan(*arrays, 0, size, True, state, rules, self.partners, self.slopes, statistics, room)
         return statistics
 
     def trusting(self, tags: list[int]) -> "TagValidator":
