@@ -76,7 +76,9 @@ class ModelCache:
             raise unknown_model(name)
         if loaded is None or version not in (None, loaded.version):
             loaded = self._load_other(name, (row.id, version or row.live))
-            loaded.settings = ModelSettings.model_validate(row.settings)
+            if (settings := ModelSettings.model_validate(row.settings)) != loaded.settings:
+                loaded.settings = settings
+            loaded.review(in_full=False)  # Only the live versions are reviewed unasked.
         return loaded
 
     def _load(self, name: str, key: VersionKey) -> LoadedVersion:

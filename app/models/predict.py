@@ -32,6 +32,8 @@ from app.web.bodies import MEGABYTE
 from app.web.calls import SMALL_BODY, Call, Declined, FastRoute
 from app.web.routing import fast_route, resource_router
 
+_ROUND_THREADS = 128
+"""A model takes one at most. There are many, since some only wait for a model that a fleet or a long request holds."""
 _BODY_LIMIT = 128 * MEGABYTE
 _TEXT = {"schema": {"type": "string"}}
 _ANSWERS: dict[str, Any] = {
@@ -66,7 +68,7 @@ class PredictionRoutes:
     def __init__(self, registry: ModelCache, datasets: Datasets, log: PredictionLog) -> None:
         self._datasets, self._log = datasets, log
         # Threads of their own, so that a flood of large requests leaves the small ones and the other routes theirs.
-        self._rounds = Rounds(registry, ThreadPoolExecutor(4 * CORES, "predictions"))
+        self._rounds = Rounds(registry, ThreadPoolExecutor(_ROUND_THREADS, "predictions"))
         self._large = ThreadPoolExecutor(4 * CORES, "large-predictions")
         self.router = resource_router("models")
         route: Callable[..., FastRoute] = partial(fast_route, self.router, **_ANSWERS)
@@ -99,7 +101,9 @@ class PredictionRoutes:
         with loaded.attached() as (live_model, view):
             answer, predictions, sent = predict_live(loaded, body, options, reading, live_model, view)
         self._write(view, sent, body, reading)
-        self._log.add(loaded, sent.times if predictions.times is None else predictions.times, predictions)
+        self._log.add(
+            loaded, sent.times if predictions.times is None else predictions.times, predictions, options.level
+        )
         return answer
 
     def _write(self, view: Snapshot, sent: SentRows, body: bytes, reading: ReadOptions) -> None:

@@ -52,7 +52,7 @@ def load_kernels() -> None:
 def ensure_compiled() -> None:
     """Compile the kernels unless they are cached. An API process loads the few that it needs at their first use.
 
-    A process of its own compiles them, since the compiler never gives its gigabyte of memory back.
+    A process of its own compiles them, since the compiler never gives its memory back.
     """
     if not _are_cached():
         run_to_end("compiler", load_kernels)

@@ -93,13 +93,15 @@ def test_a_new_revision_ends_what_was_prepared(model):
 
 def test_current_holds_until_the_clock_changes_it(model):
     def said(now):
-        found = LiveSensor(model, DATASETS["healthy"]).current(now)
+        found = LiveSensor(model, dataset).current(now)
         return found.value.tolist(), found.upper.tolist(), found.times.tolist(), found.reasons(0), found.remarks(0)
 
-    live, now, changes = LiveSensor(model, DATASETS["healthy"]), NEWEST, 0
+    dataset = InMemory(edited(STORED, y=(END - 1, -9999)))
+    live, now, changes = LiveSensor(model, dataset), NEWEST, 0
     assert live.holds_until(NEWEST - 1) == NEWEST - 1  # The newest row is still to come.
     while (end := live.holds_until(now)) < FOREVER:
         assert said(now) == said(end - 1) != said(end)
+        assert live.current(end).remarks(0) == said(end)[-1]
         now, changes = end, changes + 1
-    assert changes == 2
+    assert changes == 3  # Stale, the error code is known, and the lab is overdue.
     assert said(now) == said(now + 10_000 * STEP)

@@ -110,3 +110,16 @@ def test_a_forecast_of_counts_follows_its_log_the_clock_and_a_deletion(client, o
     assert all("stale" in str(step["reasons"]) for step in forecast()["predictions"])
     client.delete(f"/v1/datasets/{name}?force=true").raise_for_status()
     assert forecast()["code"] == "dataset_gone"
+
+
+def test_an_earlier_version_of_a_table_model_follows_its_dataset_too(client, other):
+    def value():
+        rows = {"rows": [{"a": 0.5, "b": 0.5}]}
+        return other.post(f"/v1/models/{name}/predict?version=1", json=rows).json()["predictions"][0]["value"]
+
+    tune(client, name := upload(client))
+    tune(client, name, promote="always")
+    eventually(lambda: other.post(f"/v1/models/{name}/predict", json={"rows": []}).json().get("version") == 2)
+    assert value() > 11
+    client.patch(f"/v1/datasets/{name}", json={"ranges": {"y": [0, 11]}}).raise_for_status()
+    assert value() == 11

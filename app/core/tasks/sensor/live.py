@@ -106,9 +106,9 @@ class LiveSensor:
     def current(self, now: int, level: float = 0.9, limit: Limit = None) -> Predictions:
         """Estimate at the newest inputs that are not dated after `now`, with every result received since."""
         origin, findings = self._newest_inputs(now)
-        origins, overdue = np.array([origin]), now - self._last_sampled(origin) > self._timing.overdue
+        origins, passed = np.array([origin]), [time for time in self._lab_events(origin) if time <= now]
         # Pollers ask far more often than rows arrive.
-        key = self._state.dataset.revision, origin, overdue, limit
+        key = self._state.dataset.revision, origin, passed, limit
         if self._current is None or self._current[0] != key:
             self._current = key, Estimates(self.model, self._judge, origins, limit).fill(self._state, _ONLY_ROW, now)
         if now - origin > self._stale_after:
@@ -120,12 +120,14 @@ class LiveSensor:
         origin = self._newest_input()
         if origin is None or origin > now:
             return now
-        changes = origin + self._stale_after + 1, self._last_sampled(origin) + self._timing.overdue + 1
+        changes = origin + self._stale_after + 1, *self._lab_events(origin)
         return min((time for time in changes if time > now), default=FOREVER)
 
-    def _last_sampled(self, origin: int) -> int:
+    def _lab_events(self, origin: int) -> list[int]:
+        """Return when the next result becomes overdue, and when each that cannot be a measurement becomes known."""
         ((walk, _),) = self._state.walks(origins := np.array([origin]))
-        return walk.blend_state(int(walk.sampled_before(origins)[0])).last_sampled
+        last = walk.blend_state(int(walk.sampled_before(origins)[0])).last_sampled
+        return [last + self._timing.overdue + 1, *walk.rejected.known.tolist()]
 
     def present(self, now: int, limit: Limit) -> Predictions:
         return self.current(now, limit=limit)
