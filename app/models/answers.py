@@ -138,7 +138,8 @@ def _as_numbers(predictions: Predictions, accept: str) -> Body:
 
 def _as_csv(loaded: LoadedVersion, predictions: Predictions) -> Body:
     codes = predictions.quality.tolist()
-    reasons, remarks = ([in_words(own.get(row)) for row in range(len(codes))] for own in predictions.described())
+    worded = ({row: in_words(findings) for row, findings in own.items()} for own in predictions.described())
+    reasons, remarks = (list(map(own.get, range(len(codes)))) for own in worded)
     numbers = {name: getattr(predictions, name) for name in ("value", "lower", "upper", "exceedance")}
     table = pl.DataFrame(
         [

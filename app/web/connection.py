@@ -15,7 +15,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
 from app.infra.resources import most_connections
-from app.web.fast_path import STATE_NAME, FastPath
+from app.web.fast_path import STATE_NAME, FastPath, Target
 from app.web.incoming import BadRequest, IncomingRequest, RequestReader
 
 log = logging.getLogger(__name__)
@@ -55,6 +55,8 @@ class HttpConnection(asyncio.Protocol):
         self._uvicorn: HttpToolsProtocol | None = None
         self._passed_on: IncomingRequest | None = None
         """The request that uvicorn has, until it has come in full and is answered."""
+        self._last_headers: object = None
+        self._last_target: Target | None = None
         self._owes_answer = self._advancing = self._closing = self._has_answered = False
         self._is_congested = self._has_paused = False
         self._active_at, self._unsent = time.monotonic(), 0
@@ -132,8 +134,9 @@ class HttpConnection(asyncio.Protocol):
             return request.is_complete
         if self._owes_answer or self._is_congested:
             return False
-        target = self._fast_path.target_of(request)
-        if target and not request.is_complete:
+        if request.headers is not self._last_headers:  # A head that comes again shares them.
+            self._last_headers, self._last_target = request.headers, self._fast_path.target_of(request)
+        if (target := self._last_target) and not request.is_complete:
             return False
         self._owes_answer = True
         self._closing |= not request.keeps_alive

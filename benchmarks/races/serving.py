@@ -126,10 +126,8 @@ def live(bench: Bench) -> Iterator[Row]:
             budget = {"budget_seconds": bench.size(30, 3)}
             service.tune(service.upload(plant), model="sensor", **budget)
             service.tune(service.upload(users), model="users", task={"kind": "forecast", "steps": 24}, **budget)
-            for name, (path, body, on_sqlite) in requests.items():
+            for name, (path, body, targets) in requests.items():
                 service.call("POST" if body else "GET", path, json=body)
                 ours = _rates(bench, service.client, path, body)
-                # On Postgres each round of requests asks the database for the dataset's revision, over a socket.
-                targets = on_sqlite if database == "SQLite" else (0.5, 0.5)
                 for load, mine, peers, target in zip(CONNECTIONS.values(), ours, theirs, targets, strict=True):
                     yield Row(f"{name}, {database}, {load}", mine, f"{FASTAPI}, one row", peers, f"{target}×")
