@@ -105,9 +105,6 @@ class LoadedVersion:
                 "other_task", f"'{self.name}' is a {self.task.noun}. Ask {method} /v1/models/{self.name}/{operation}."
             )
 
-    def limit(self, asked: float | None = None) -> float | None:
-        return self.settings.limit if asked is None else asked
-
     def view(self) -> Snapshot:
         """Return the dataset's newest snapshot. It goes by name, so one that is uploaded anew replaces the old."""
         try:
