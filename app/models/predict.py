@@ -22,7 +22,7 @@ from app.models.forecasts import ForecastOptions, ForecastRoute
 from app.models.loaded import LoadedVersion, clock
 from app.models.log import PredictionLog
 from app.models.options import ROW_FOR_ROW, parse_query, prediction_options, require_json
-from app.models.predicting import SentRows, predict_body, predict_live
+from app.models.predicting import RequestRows, predict_body, predict_live
 from app.models.rounds import Question, Rounds
 from app.models.schemas import CurrentOptions, PredictionAnswer, PredictionOptions
 from app.models.small_predictions import SensorRows, TableRows
@@ -106,7 +106,7 @@ class PredictionRoutes:
         )
         return answer
 
-    def _write(self, view: Snapshot, sent: SentRows, body: bytes, reading: ReadOptions) -> None:
+    def _write(self, view: Snapshot, sent: RequestRows, body: bytes, reading: ReadOptions) -> None:
         if isinstance(rows := sent.original, Table):
             options = WriteOptions(**reading.model_dump(exclude={*ROW_FOR_ROW}, exclude_unset=True))
             self._datasets.write_file(view.name, lambda: body, options, None)

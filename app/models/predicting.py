@@ -26,7 +26,7 @@ STREAMED_ROWS = 10_000
 """A table model predicts and writes more rows than this in parts, as the caller reads them."""
 
 
-class SentRows(NamedTuple):
+class RequestRows(NamedTuple):
     """The rows of a request."""
 
     x: Floats
@@ -61,7 +61,7 @@ def _in_parts(model: TableModel, x: Floats, *asked: Any) -> Iterator[Predictions
 class Predicted(NamedTuple):
     answer: Body
     predictions: Predictions
-    sent: SentRows
+    sent: RequestRows
 
 
 def predict_live(
@@ -93,7 +93,7 @@ def read_rows(
     reading: ReadOptions,
     view: Snapshot | None,
     keep: bool = False,
-) -> SentRows:
+) -> RequestRows:
     """Read a body's rows. Long JSON becomes numbers a piece at a time, unless one has to `keep` it."""
     now, aliases, time_column = clock(), view.aliases if view else {}, view.time_column if view else None
     times: list[Ints] = [np.empty(0, np.int64)]
@@ -115,7 +115,7 @@ def read_rows(
             times.append(timed_inputs.times_of_table(original, view, now))
     if view and not time_column:  # a microsecond apart, so that each has its place in the log
         times.append(now + np.arange(len(x)))
-    return SentRows(x, np.concatenate(times), original if keep else [], now)
+    return RequestRows(x, np.concatenate(times), original if keep else [], now)
 
 
 def _check_rows(loaded: LoadedVersion, model: inputs.ModelInputs, rows: int) -> None:
