@@ -25,7 +25,7 @@ from app.core.uncertainty.predictions import Described, Predictions
 from app.current.stored import StoredAnswer, no_number
 from app.datasets.counting import CountsView
 from app.datasets.snapshot.snapshot import Snapshot
-from app.engine.lookout import Wanted
+from app.engine.lookout import WatchedModel
 from app.errors import ApiError
 from app.infra.database import now as wall_time
 from app.infra.times import microseconds, moment
@@ -54,7 +54,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Source:
+class SeenData:
     """The data that an evaluation saw. It keeps no rows in memory."""
 
     dataset_id: int
@@ -64,7 +64,7 @@ class Source:
     """The dataset's, and for counts that of their log."""
 
     @classmethod
-    def of(cls, view: Snapshot) -> "Source":
+    def of(cls, view: Snapshot) -> "SeenData":
         names = (view.name, view.log.name) if isinstance(view, CountsView) else (view.name,)
         return cls(view.id, view.revision, view.schema, names)
 
@@ -74,7 +74,7 @@ class Evaluation:
     answer: Answer
     stored: StoredAnswer
     judgements: list[Judgement]
-    source: Source | None
+    source: SeenData | None
     """None if the dataset could not be read."""
     holds_seconds: float
     """How soon the passing of time alone is known to change something."""
@@ -93,7 +93,7 @@ class Examiner:
         self._peak: tuple[int, dict[str, Any]] | None = None
         self._logged: set[str] = set()
 
-    def evaluate(self, wanted: Wanted) -> Evaluation:
+    def evaluate(self, wanted: WatchedModel) -> Evaluation:
         loaded, settings, now = self.loaded, wanted.settings, clock()
         rows = self._alerts.of_model(loaded.id) if wanted.alerts else []
         stored = StoredAnswer(loaded.version, loaded.dataset, limit=settings.limit, lower_limit=settings.lower_limit)
@@ -102,7 +102,7 @@ class Examiner:
         newest: int | None
         try:
             with loaded.attached() as (live, view):
-                source, unit = Source.of(view), view.units.get(view.schema.own_name(look.target))
+                source, unit = SeenData.of(view), view.units.get(view.schema.own_name(look.target))
                 present = live.present(now, settings.limits())
                 look = replace(look, unit=unit, present=as_plain_row(present) if present else None)
                 if isinstance(live, LiveForecast):

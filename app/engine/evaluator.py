@@ -13,7 +13,7 @@ from app.alerts.service import Alerts
 from app.core.data.frame import SECOND
 from app.engine.evaluation import Answer, Evaluation, Examiner
 from app.engine.lease import Lease, NotHolder
-from app.engine.lookout import Lookout, Wanted
+from app.engine.lookout import Lookout, WatchedModel
 from app.engine.publisher import Publisher
 from app.errors import ApiError
 from app.permits.service import LONGEST_PAUSE
@@ -33,7 +33,7 @@ class _Latest:
     """A model's newest evaluation that was committed. Times are of the monotonic clock."""
 
     examiner: Examiner
-    wanted: Wanted
+    wanted: WatchedModel
     evaluation: Evaluation
     revisions: list[tuple[int, int] | None]
     """Of its datasets, as they were known before it began."""
@@ -105,10 +105,10 @@ class Evaluator:
                 return
             self._next_look = now
 
-    def _due(self, models: Mapping[str, Wanted], revisions: Revisions) -> list[Wanted]:
+    def _due(self, models: Mapping[str, WatchedModel], revisions: Revisions) -> list[WatchedModel]:
         """Return the models to evaluate now, the most pressing first, and note when the next will be due."""
         now, behind, noticed = time.monotonic(), self._behind(), {}
-        due: list[tuple[float, int, Wanted]] = []
+        due: list[tuple[float, int, WatchedModel]] = []
         self._latest = {model_id: latest for model_id, latest in self._latest.items() if model_id in models}
         for model_id, wanted in models.items():
             if wanted.loaded.task is not self._task or wanted.loaded.dataset in behind:
@@ -127,7 +127,7 @@ class Evaluator:
         self._noticed = noticed
         return [wanted for *_, wanted in sorted(due)]
 
-    def _batch(self, due: list[Wanted], revisions: Revisions) -> bool:
+    def _batch(self, due: list[WatchedModel], revisions: Revisions) -> bool:
         """Evaluate and commit the first of these models. Return whether it did any."""
         found: dict[str, _Latest] = {}
         started = time.monotonic()
@@ -159,7 +159,7 @@ class Evaluator:
         latest = self._latest[model_id] if self.has_answered(model_id) else None
         return latest.evaluation if latest and latest.wanted.written == new.wanted.written else None
 
-    def _evaluated(self, wanted: Wanted, latest: _Latest | None, revisions: Revisions, began: float) -> _Latest:
+    def _evaluated(self, wanted: WatchedModel, latest: _Latest | None, revisions: Revisions, began: float) -> _Latest:
         loaded = wanted.loaded
         if latest and began < latest.due and self._is_current(latest, wanted) and _is_untouched(latest):
             return replace(latest, revisions=_own(revisions, wanted, latest.evaluation))
@@ -173,16 +173,16 @@ class Evaluator:
         due = time.monotonic() + min(TIMER_SECONDS if wanted.written else timer, evaluation.holds_seconds)
         return _Latest(examiner, wanted, evaluation, _own(revisions, wanted, evaluation), began, changed, due)
 
-    def _is_current(self, latest: _Latest, wanted: Wanted | None) -> bool:
+    def _is_current(self, latest: _Latest, wanted: WatchedModel | None) -> bool:
         return latest.wanted is wanted and self._lease.fresh_since(latest.began)
 
-    def _has_news(self, latest: _Latest, wanted: Wanted | None, revisions: Revisions) -> bool:
+    def _has_news(self, latest: _Latest, wanted: WatchedModel | None, revisions: Revisions) -> bool:
         return not self._is_current(latest, wanted) or latest.revisions != _own(
             revisions, latest.wanted, latest.evaluation
         )
 
 
-def _own(revisions: Revisions, wanted: Wanted, evaluation: Evaluation) -> list[tuple[int, int] | None]:
+def _own(revisions: Revisions, wanted: WatchedModel, evaluation: Evaluation) -> list[tuple[int, int] | None]:
     return [
         revisions.get(name) for name in (evaluation.source.names if evaluation.source else (wanted.loaded.dataset,))
     ]

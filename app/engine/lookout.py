@@ -22,7 +22,7 @@ _TUNING = sa.select(sa.exists().where(jobs.c.status.in_(UNFINISHED)))
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WatchedModel:
     """A live model, and all that its evaluation depends on besides data and time."""
 
     loaded: LoadedVersion
@@ -44,7 +44,7 @@ class Lookout:
     _database: Database
     _models: ModelCache
     _alerts: Alerts
-    wanted: Mapping[str, Wanted] = field(default_factory=dict)
+    wanted: Mapping[str, WatchedModel] = field(default_factory=dict)
     """By model id."""
     revisions: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """By dataset name, its id and its revision."""
@@ -63,7 +63,7 @@ class Lookout:
             parts, same = (loaded, loaded.settings, alerts.get(loaded.id, []), loaded.name in written), None
             if (earlier := self.wanted.get(loaded.id)) and parts == tuple(vars(earlier).values()):
                 same = earlier
-            wanted[loaded.id] = same or Wanted(*parts)
+            wanted[loaded.id] = same or WatchedModel(*parts)
         if wanted != self.wanted:
             self.wanted = wanted
         with self._database.reading() as connection:

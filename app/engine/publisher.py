@@ -6,7 +6,7 @@ from app.alerts.service import store_turn
 from app.current.stored import AnswerWriter, hold_models
 from app.engine.evaluation import Answer, Evaluation
 from app.engine.lease import Lease
-from app.engine.lookout import Wanted
+from app.engine.lookout import WatchedModel
 from app.models.loaded import LoadedVersion, clock
 from app.models.log import PredictionLog
 
@@ -17,7 +17,7 @@ class Publisher:
     def __init__(self, lease: Lease, answers: AnswerWriter, log: PredictionLog, on_events: Callable[[], None]) -> None:
         self._lease, self._answers, self._log, self._on_events = lease, answers, log, on_events
 
-    def publish(self, found: Sequence[tuple[Wanted, Evaluation, Evaluation | None]]) -> set[str]:
+    def publish(self, found: Sequence[tuple[WatchedModel, Evaluation, Evaluation | None]]) -> set[str]:
         """Store what differs from each model's evaluation before, and return the ids of those stored whole.
 
         The others have been deleted, or one of their alerts was changed meanwhile.

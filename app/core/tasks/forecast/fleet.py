@@ -20,7 +20,7 @@ from app.core.tasks.forecast import final_fit, preparation, pretrained, scoring,
 from app.core.tasks.forecast.live import LiveForecast
 from app.core.tasks.forecast.model import ForecastModel
 from app.core.tasks.forecast.preparation import PreparedForecast, Split
-from app.core.tasks.forecast.pretrained import PretrainedExpert, Shown
+from app.core.tasks.forecast.pretrained import NetworkInput, PretrainedExpert
 from app.core.tasks.forecast.replay import replay
 from app.core.tasks.forecast.training import TrainedForecast
 from app.core.tasks.outcome import Tuned
@@ -65,7 +65,7 @@ def train(
 ) -> list[Tuned[ForecastModel]]:
     """Return a version for each recipe, whose first forecast is all but worked out."""
     versions: list[Tuned[ForecastModel]] = []
-    firsts: dict[int, Shown] = {}
+    firsts: dict[int, NetworkInput] = {}
     for recipe, rival in zip(recipes, live, strict=True):
         trial_log.report(len(versions) / len(recipes) / 2, "fitting")
         prepared, split, trained = _calibrated(recipe, dataset)

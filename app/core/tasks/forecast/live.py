@@ -19,7 +19,7 @@ from app.core.evaluation.monitoring import Health, PredictedVsMeasured
 from app.core.tasks.forecast import quality, tracking
 from app.core.tasks.forecast.distribution import ForecastDistribution, simulated
 from app.core.tasks.forecast.model import ForecastModel
-from app.core.tasks.forecast.pretrained import Shown
+from app.core.tasks.forecast.pretrained import NetworkInput
 from app.core.tasks.forecast.replay import on_actual_days, widened
 from app.core.tasks.forecast.state import ForecastState
 from app.core.uncertainty.findings import Finding, Reason
@@ -84,7 +84,7 @@ class LiveForecast:
         twin._cached = replace(cached, steps=steps, findings=[*cached.findings, *findings], bounds={})
         return twin
 
-    def to_be_shown(self, now: int) -> Shown | None:
+    def to_be_shown(self, now: int) -> NetworkInput | None:
         """Return what the pretrained forecaster will be run on for the next answer, if it will be run."""
         expert, network = self.model.pretrained, self._network()
         origin = self._series.newest(self._state.dataset, now, self._since) if network else None

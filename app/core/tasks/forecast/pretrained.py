@@ -44,7 +44,7 @@ _remembering = Lock()
 
 
 @dataclass(frozen=True)
-class Shown:
+class NetworkInput:
     """What a network is given for one forecast, shaped as for `Chronos.quantiles`."""
 
     network: Chronos
@@ -58,7 +58,7 @@ class Shown:
         return hashlib.sha256(shapes + self.past.tobytes() + self.future.tobytes()).hexdigest()
 
 
-def run_together(forecasts: Sequence[Shown]) -> list[Floats]:
+def run_together(forecasts: Sequence[NetworkInput]) -> list[Floats]:
     """Return each one's quantiles in order. What was shown before costs no second run, and like shapes share one."""
     found = {shown.key: shown.stored.get(shown.key, _remembered.get(shown.key)) for shown in forecasts}
     alike = defaultdict(list)
@@ -69,7 +69,7 @@ def run_together(forecasts: Sequence[Shown]) -> list[Floats]:
         size = int(np.clip(BATCH_VALUES // (own[0].past.size + own[0].future.size), 1, -(len(own) // -threads.CORES)))
         batches += [own[span] for span in threads.spans(len(own), size)]
 
-    def run(batch: list[Shown]) -> None:
+    def run(batch: list[NetworkInput]) -> None:
         past, future = np.array([shown.past for shown in batch]), np.array([shown.future for shown in batch])
         for shown, quantiles in zip(batch, batch[0].network.quantiles(past, future), strict=True):
             found[shown.key] = np.sort(quantiles, axis=1)
@@ -130,7 +130,7 @@ class PretrainedExpert:
     """The periods between the origins of its record. With 0 it keeps none, and has its prior weight."""
     record: PretrainedRecord
     stored_forecasts: dict[str, Floats] = field(default_factory=dict)
-    """Its quantiles from the newest period at tuning, by `Shown.key`. They only spare work."""
+    """Its quantiles from the newest period at tuning, by `NetworkInput.key`. They only spare work."""
 
     @classmethod
     def unjudged(cls, ensemble: ForecastEnsemble, context: int) -> "PretrainedExpert":
@@ -172,7 +172,7 @@ class PretrainedExpert:
         found = run_together([self.shown(network, ensemble, window, origin) for origin in origins.tolist()])
         return np.array(found).reshape(len(origins), self.judged_steps[-1], len(LEVELS))
 
-    def shown(self, network: Chronos, ensemble: ForecastEnsemble, window: SeriesWindow, origin: int) -> Shown:
+    def shown(self, network: Chronos, ensemble: ForecastEnsemble, window: SeriesWindow, origin: int) -> NetworkInput:
         """Return the series as it was known and mended at an origin, with its covariates."""
         first, baseline = int(window.valued(origin + 1 - self.context, origin + 1)[0]), ensemble.baseline
         own = window.between(first, origin + int(self.judged_steps[-1]) + 1)
@@ -186,7 +186,7 @@ class PretrainedExpert:
         if size := min(len(baseline.shares), now):
             newest = np.where(baseline.shares < 0.5, np.nan, baseline.newest(window, np.array([origin]))[0])
             rows[0, now - size : now] = newest[-size:]
-        return Shown(network, rows[:, :now], rows[:, now:], self.stored_forecasts)
+        return NetworkInput(network, rows[:, :now], rows[:, now:], self.stored_forecasts)
 
     def entries(self, origins: Ints, own: ForecastDistribution, quantiles: Floats) -> PretrainedRecord:
         """Return the record of our own forecasts (origins, steps) and of its quantiles, with no truth as yet."""
