@@ -52,9 +52,9 @@ def test_a_delay_ends_with_no_new_data_and_a_lower_limit_counts(plant):
 def test_a_silence_holds_messages_back_until_it_ends(plant, hook, client):
     alert = plant.alert(channels=[hook.channel(client)["name"]])
     assert plant.call("POST", f"/v1/alerts/{alert}/silence", json={"seconds": 3600})["silenced_until"]
-    for level in (12, 8, 12):
+    for count, level in enumerate((12, 8, 12), 1):
         plant.set(level)
-    events = plant.events(alert, 3)
+        events = plant.events(alert, count)
     assert [(event["silenced"], event["deliveries"]) for event in events] == [(True, [])] * 3
     plant.call("POST", f"/v1/alerts/{alert}/silence", json={"seconds": 1})
     assert [message["id"] for message in hook.taken(1)] == [events[2]["id"]]
@@ -80,6 +80,7 @@ def test_an_event_is_acknowledged_once_by_a_write_key(plant, client):
 def test_doubt_is_raised_and_cleared_and_so_is_a_deleted_dataset(plant):
     alert = plant.alert("quality", for_seconds=0, chance=0.5)
     plant.set(8, "bad")
+    plant.events(alert, 1)
     plant.set(8.1)
     plant.events(alert, 2)
     plant.call("DELETE", f"/v1/datasets/{plant.name}?force=true")

@@ -46,7 +46,8 @@ def open_tab(page, name):
 
 def choose_file(page, name, content):
     file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-    page.locator("input[type=file]").set_input_files(file)
+    # The page before stays in view, inert, while the next one loads.
+    page.locator("main:not([inert]) input[type=file]").set_input_files(file)
 
 
 def upload(page, name, text):

@@ -30,6 +30,7 @@ def test_what_a_file_leaves_open_is_asked_and_picked(page, site):
     save.dblclick()
     told(page, "Saved 2 rows as Klaranlage-Marz.")
     assert stored(site, "Klaranlage-Marz")[0] == {"date": "2024-02-01T07:00:00Z", "TN": 9.5}
+    expect(page.get_by_role("heading", name="Klaranlage-Marz", level=1)).to_be_visible()
 
     page.goto(f"{site.root}#/upload")
     hours = "".join(f"2024-03-31 0{hour}:00,{hour}\n" for hour in range(6))

@@ -40,6 +40,8 @@ def scope_needed(method, path):
         return "admin"
     if method == "get" or path.endswith("/predict"):
         return "read"
+    if path.endswith(("/silence", "/acknowledge")):
+        return "write"
     sending = [
         f"/v1/datasets{rest}" for rest in ("", "/preview", "/{name}/rows", "/{name}/samples", "/{name}/concurrency")
     ]

@@ -177,10 +177,13 @@ class Blender:
             errors, unrest = errors * fair[:, None], unrest * fair
         return errors, unrest
 
-    def calibrated(self, window: SeriesWindow, history: ExpertHistory, may_grow: bool, scatter: bool) -> "Blender":
+    def calibrated(
+        self, window: SeriesWindow, history: ExpertHistory, may_grow: bool, scatter: bool, whole: bool
+    ) -> "Blender":
         """Return the blender with the usual errors of a history of origins that the experts were not fitted on.
 
-        `may_grow` says that errors may grow with the value, and `scatter` that the history's last column is that.
+        `may_grow` says that errors may grow with the value, `scatter` that the history's last column is that, and
+        `whole` that the values are whole numbers.
         """
         said = history.expert_predictions[..., : -1 if scatter else None]
         periods, centre = np.arange(history.first, history.stop)[:, None] + self.tracked_steps, np.median(said, axis=2)
@@ -203,7 +206,13 @@ class Blender:
         )
         if scatter:
             warnings = np.array([said.std(axis=2)[known], history.expert_predictions[known, -1]])
-            best = replace(best, heed=_heed(sizes[known], (sizes_by_step * best.growth(centre))[known], warnings))
+            # To hit a count exactly is no proof that it was certain.
+            best = replace(
+                best,
+                heed=_heed(
+                    np.maximum(sizes[known], 0.5 * whole), (sizes_by_step * best.growth(centre))[known], warnings
+                ),
+            )
         padded = history.between(history.first - self.tracked_steps[-1], history.stop + self.tracked_steps[-1])
         errors, counted = best._errors(window, padded, history.first, padded.stop, sizes_by_step, history.stop)
         errors = errors.transpose(0, 2, 1)[counted > 0]

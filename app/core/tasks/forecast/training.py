@@ -98,7 +98,7 @@ def calibrated(ensemble: ForecastEnsemble, prepared: PreparedForecast, split: Sp
     reserved = RESERVED * (np.array(ensemble.experts) == "regression")
     blender = Blender(ensemble.tracked_steps, len(baseline.shares), prepared.floor, offset, reserved=reserved)
     may_grow = prepared.floor == 0 and not series.counter
-    blender = blender.calibrated(window, history, may_grow, "similar_days" in ensemble.experts)
+    blender = blender.calibrated(window, history, may_grow, "similar_days" in ensemble.experts, series.whole)
     value, spread, _ = replay(early, blender, window, history, origins)
     errors = ReplayedErrors.of(window, origins, value, spread, split.test - 1)
     return TrainedForecast(ensemble, early, blender, errors, history, [])
