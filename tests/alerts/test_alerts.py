@@ -15,7 +15,7 @@ def test_a_value_that_hovers_gives_one_signed_event_which_bad_quality_does_not_c
     alert = plant.alert(channels=[channel["name"]])
     for offset in (-1, 1, -0.8, 0.5, -0.5, 1):
         plant.set(LIMIT + offset * NOISE)
-    (raised,) = plant.events(alert)
+    (raised,) = plant.events(alert, 1)
     assert (raised["state"], raised["open"], raised["model"]) == ("raised", True, plant.name)
     assert raised["prediction"]["exceedance"] == raised["chance"] > 0.5
     assert "chance of being above 10" in raised["detail"]
