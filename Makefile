@@ -6,7 +6,7 @@ BIN := .venv/bin
 
 # The demo does not wait for the pretrained forecaster's weights, and works without them.
 demo: .venv/runtime
-	HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/softgauge weights fetch & trap "kill $$! 2>/dev/null || true" EXIT; trap : INT TERM; \
+	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/softgauge weights fetch & trap "kill $$! 2>/dev/null || true" EXIT; trap : INT TERM; \
 	SOFTGAUGE_HOME=.demo SOFTGAUGE_LOG_LEVEL=$${SOFTGAUGE_LOG_LEVEL:-warning} $(BIN)/softgauge serve --demo --port $(PORT)
 
 test: .venv/dev
