@@ -32,7 +32,8 @@ class ReplayedErrors:
         return cls(origins, np.where(window.unfair(origins[:, None], periods, now), np.nan, errors), spread)
 
     def joined(self, later: "ReplayedErrors") -> "ReplayedErrors":
-        return ReplayedErrors(*(np.concatenate([getattr(own, name) for own in (self, later)]) for name in _FIELDS))
+        parts = (np.concatenate([getattr(own, name) for own in (self, later)]) for name in self.__dataclass_fields__)
+        return ReplayedErrors(*parts)
 
     @cached_property
     def quantiles(self) -> ConformalQuantiles:
@@ -56,6 +57,3 @@ class ReplayedErrors:
         return np.take_along_axis(np.nan_to_num(full), np.arange(full.shape[1]) % lengths[:, None], 1).astype(
             np.float32
         )
-
-
-_FIELDS = ("origins", "errors", "spread")

@@ -25,7 +25,7 @@ from app.core.tuning.selection import select_model
 MAX_REPLAYED, MAX_ORIGINS, MAX_PAIRS, FEWEST_ORIGINS = 2000, 500, 25_000, 24
 EXAMPLES, REFITS, MOST_ANALOGUE_STEPS, FEWEST_TO_FIT = 1200, 12, 1000, 600
 RESERVED = 0.25
-"""The regression's least weight. It alone goes on learning, so a record from calm times would underrate it."""
+"""The regression's least weight. It alone is fitted anew, so a record from calm times would underrate it."""
 AMPLE_BUDGET = 10.0
 """With fewer seconds than this, every part of tuning works on a sample that is as much smaller."""
 
